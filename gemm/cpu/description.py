@@ -1,0 +1,24 @@
+"""What the planner and the code generator need to know about a CPU."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cpu:
+    """One kind of core. On a big.LITTLE machine it describes the big ones."""
+
+    name: str
+    arch: str  # x86_64, aarch64, riscv64, hexagon, or what the platform calls any other
+    # x86_64: avx2 (with FMA and F16C) avx512bw (with F, VL and DQ) avxvnni avx512vnni amx
+    # aarch64: neon dotprod i8mm sve sve2 svei8mm sme sme2;  riscv64: rvv;  hexagon: hvx
+    features: frozenset[str]
+    cores: int  # that this process may use
+    l1_bytes: int
+    l2_bytes: int
+    l3_bytes: int  # 0 if there is none
+    l2_sharers: int = 1  # cores behind one L2
+    cache_source: str = "default"  # sysfs, sysctl, preset, default or caller
+    llvm_name: str = "generic"  # LLVM's -mcpu: it steers scheduling and never turns a feature on
+    vector_bits: int = 0  # of SVE, RISC-V V or HVX
+    streaming_bits: int = 0  # of SME
+    in_order: bool = False

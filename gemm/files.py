@@ -1,0 +1,26 @@
+"""Where gemmtune keeps its files, and how it writes them."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def home() -> Path:
+    """`GEMMTUNE_HOME`, or `gemmtune` in the user's data folder."""
+    if chosen := os.environ.get("GEMMTUNE_HOME"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "gemmtune"
+
+
+def write_atomically(path: Path, parts: Iterable[bytes | memoryview], *, durable: bool = True) -> None:
+    """Readers see the old file or the whole new one. A file that can be rebuilt need not be `durable`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+        draft = Path(folder, "draft")
+        with draft.open("wb") as file:
+            file.writelines(parts)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
