@@ -17,8 +17,14 @@ class Cpu:
     l2_bytes: int
     l3_bytes: int  # 0 if there is none
     l2_sharers: int = 1  # cores behind one L2
-    cache_source: str = "default"  # sysfs, sysctl, preset, default or caller
+    cache_source: str = "default"  # sysfs, sysctl, preset, default or caller; joined by + where levels differ
     llvm_name: str = "generic"  # LLVM's -mcpu: it steers scheduling and never turns a feature on
     vector_bits: int = 0  # of SVE, RISC-V V or HVX
     streaming_bits: int = 0  # of SME
     in_order: bool = False
+    preferred_cpus: tuple[int, ...] = ()  # the big cores that threads should be pinned to; empty if all are alike
+    # For predictions. Presets have them; a host's rates are measured instead.
+    clock_hz: float = 0.0
+    macs_per_cycle: tuple[tuple[str, float], ...] = ()  # one core's exact int8 peak, by the feature that gives it
+    memory_bytes_per_s: float = 0.0  # all cores together
+    core_memory_bytes_per_s: float = 0.0  # what one core can draw
