@@ -1,0 +1,152 @@
+"""Reads steps as users write them: `{"op": "mulf", "rhs": 0.5}`."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gemm.quant.rope import KEYWORDS, MAX_HEAD_DIM, Rotation, whole_number
+from gemm.quant.rope_config import read_hf_config
+from gemm.quant.steps import MAX_STEPS, OPERANDS, RESULT_TYPES, ROPES, Step, rope_step
+
+PRODUCT = "product"  # the name of a GEMM's float32 result, which an epilogue starts from
+POSITIONS = "positions"
+
+
+@dataclass(frozen=True, eq=False)
+class Epilogue:
+    """A chain that starts from PRODUCT. Its inputs that are not constants come with each call."""
+
+    steps: tuple[Step, ...] = ()
+    constants: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+    @property
+    def result(self) -> str:
+        return self.steps[-1].result if self.steps else PRODUCT
+
+    def __bool__(self) -> bool:
+        return bool(self.steps)
+
+    def __str__(self) -> str:
+        return "+".join(step.op + (f"({step.head_dim})" if step.head_dim else "") for step in self.steps)
+
+
+def parse_epilogue(specs: Sequence[Mapping[str, Any]] | Epilogue | None) -> Epilogue:
+    if specs is None or isinstance(specs, Epilogue):
+        return specs or Epilogue()
+    if not isinstance(specs, list | tuple):
+        raise TypeError(f"epilogue must be a list of steps, not {type(specs).__name__}")
+    if len(specs) >= MAX_STEPS:  # one is kept for the output stage
+        raise ValueError(f"epilogue holds at most {MAX_STEPS - 1} steps, not {len(specs)}")
+    steps: list[Step] = []
+    constants: dict[str, np.ndarray] = {}
+    for index, spec in enumerate(specs):
+        label = f"epilogue[{index}]"
+        if not isinstance(spec, Mapping):
+            raise TypeError(f"{label} must be a dict with an op, not {type(spec).__name__}")
+        spec = dict(spec)
+        name = spec.pop("name", label)
+        if not isinstance(name, str):
+            raise TypeError(f"{label}.name must be text")
+        step, own = parse_step(spec, steps[-1].result if steps else PRODUCT, name, label)
+        if step.op in ROPES and step.head_dim is None:
+            raise ValueError(f"{label}.head_dim is required")
+        steps.append(step)
+        constants |= {key: value.copy() for key, value in own.items()}
+    rope_step(steps)
+    return Epilogue(tuple(steps), constants)
+
+
+def parse_step(
+    spec: Mapping[str, Any], value: str | None, result: str, label: str = ""
+) -> tuple[Step, dict[str, np.ndarray]]:
+    """The step, and the operands that `spec` gives as numbers or arrays. An operand given as text names a value.
+
+    `value` names the running value. It is the lhs, or the rhs if `spec` gives the lhs; None if `spec` gives all.
+    """
+    fields = {key: given for key, given in spec.items() if given is not None}
+    op = fields.pop("op", None)
+    step = Step(op, (), result, label)
+    if not isinstance(op, str) or op not in OPERANDS:
+        raise ValueError(f"{step.field('op')} must be one of {', '.join(OPERANDS)}, not {op!r}")
+    if value is not None:
+        free = next((operand for operand in ("lhs", "rhs") if operand in OPERANDS[op] and operand not in fields), None)
+        if free is None:
+            raise ValueError(f"{step.field('lhs')} must be left out, to stand for the result of the step before")
+        fields[free] = value
+    defaults = {"zero_point": 0, "positions": POSITIONS}
+    names, constants = [], {}
+    for operand, types in OPERANDS[op].items():
+        given = fields.pop(operand, defaults.get(operand))
+        if given is None:
+            raise ValueError(f"{step.field(operand)} is required for {op}")
+        names.append(given if isinstance(given, str) else step.field(operand))
+        if not isinstance(given, str):
+            constants[names[-1]] = operand_array(step.field(operand), given, types, convert=True)
+    with _errors_within(label):
+        options = _options(op, fields)
+    return dataclasses.replace(step, inputs=tuple(names), **options), constants
+
+
+def operand_array(field: str, given: Any, types: Sequence[str], *, convert: bool = False) -> np.ndarray:
+    """Numbers and lists take the first of `types`. An array stays as it is, unless `convert` and of another type."""
+    if isinstance(given, np.ndarray) and (not convert or given.dtype.name in types):
+        if not given.dtype.isnative:
+            raise TypeError(f"{field} must be in this machine's byte order")
+        return given
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise ValueError(f"{field} must be a number or a rectangular list of numbers") from None
+    if array.dtype.name in types and not isinstance(given, int | float | list | tuple):
+        return array
+    wanted = np.dtype(types[0])
+    if array.size and array.dtype.kind not in ("iuf" if wanted.kind == "f" else "iu"):
+        raise TypeError(f"{field} must hold {wanted} values")
+    if wanted.kind != "f" and array.size:
+        wanted = np.dtype(np.int32)  # holds every integer operand; the 32-bit ops read unsigned values as the same bits
+        low, high = np.iinfo(wanted).min, np.iinfo(np.uint32 if "uint32" in types else wanted).max
+        if array.min() < low or array.max() > high:
+            raise ValueError(f"{field} must hold values from {low} to {high}")
+    with np.errstate(over="ignore"):
+        return array.astype(wanted)
+
+
+def _options(op: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """The rest of a Step, from the fields that are not operands."""
+    options: dict[str, Any] = {}
+    if op in RESULT_TYPES:
+        dtype = fields.pop("dtype", RESULT_TYPES[op][0])
+        options["dtype"] = next((name for name in RESULT_TYPES[op] if _is_type(dtype, name)), None)
+        if options["dtype"] is None:
+            raise ValueError(f"dtype must be {' or '.join(RESULT_TYPES[op])} for {op}, not {dtype!r}")
+    if op in ROPES and "head_dim" in fields:
+        options["head_dim"] = whole_number("head_dim", fields.pop("head_dim"), 2, MAX_HEAD_DIM)
+    if op == "rope":
+        if "hf_config" in fields:
+            options["rotation"], head_dim = read_hf_config(fields.pop("hf_config"))
+            options.setdefault("head_dim", head_dim)
+        else:
+            options["rotation"] = Rotation(**{key: fields.pop(key) for key in KEYWORDS if key in fields})
+        if "head_dim" in options:
+            options["rotation"].frequencies(options["head_dim"])
+    if fields:
+        raise ValueError(f"{next(iter(fields))} is not a field of this {op} step")
+    return options
+
+
+def _is_type(given: Any, name: str) -> bool:
+    return given == name if isinstance(given, str | np.dtype) else given is np.dtype(name).type
+
+
+@contextlib.contextmanager
+def _errors_within(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if not label:
+            raise
+        raise type(error)(f"{label}: {error}") from None

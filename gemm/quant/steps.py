@@ -1,0 +1,91 @@
+"""Steps that work on each element, or each head, of a tensor.
+
+A chain is a sequence of steps over named values. A name that no earlier step made is an input of the chain.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from gemm.quant.rope import Rotation
+
+FLOAT_BINARY = ("addf", "subf", "mulf", "divf")
+INTEGER_BINARY = ("addi", "subi", "muli", "andi", "ori", "xori", "divsi", "divui", "shli", "shrsi", "shrui")
+FLOAT_UNARY = ("absf", "negf", "ceilf", "floorf", "expf", "logf", "rsqrtf", "relu", "silu", "gelu", "gelu_tanh")
+APPROXIMATE = ("expf", "logf", "silu", "gelu", "gelu_tanh", "rope")  # every other op has one right result
+MAX_STEPS = 64
+
+_FLOAT, _WORD, _FLOATS = ("float32",), ("int32", "uint32"), ("float32", "float16")
+_QUANTIZED = ("int8", "uint8", "int32")
+
+# For each op, its operands in order, and the types that each may have. Numbers take the first type.
+OPERANDS: dict[str, dict[str, tuple[str, ...]]] = {
+    **{op: {"lhs": _FLOAT, "rhs": _FLOAT} for op in FLOAT_BINARY},
+    **{op: {"lhs": _WORD, "rhs": _WORD} for op in INTEGER_BINARY},
+    **{op: {"lhs": _FLOAT} for op in FLOAT_UNARY},
+    "ctlz": {"lhs": _WORD},
+    "quantize": {"lhs": _FLOAT, "scale": _FLOAT, "zero_point": ("int32", "int8", "uint8")},
+    "dequantize": {"lhs": _QUANTIZED, "scale": _FLOAT, "zero_point": ("int32", "int8", "uint8")},
+    "cast": {"lhs": (*_FLOATS, *_QUANTIZED)},
+    "rope": {"lhs": _FLOATS, "positions": ("int32", "int64")},
+    "rope_with_weights": {"lhs": _FLOATS, "weights": _FLOATS},
+}
+RESULT_TYPES = {"quantize": ("int8", "uint8"), "cast": _FLOATS}  # the ops that take a dtype; the first is the default
+ROPES = ("rope", "rope_with_weights")
+
+
+@dataclass(frozen=True)
+class Step:
+    op: str
+    inputs: tuple[str, ...]  # in the order of OPERANDS[op]
+    result: str
+    label: str = ""  # what an error calls this step
+    dtype: str | None = None  # quantize, cast
+    clamp: tuple[int, int] | None = None  # quantize; None is the whole range of dtype
+    rotation: Rotation | None = None  # rope
+    head_dim: int | None = None  # ropes: the last axis holds heads of this size; None if it is [..., heads, head_dim]
+
+    def field(self, name: str) -> str:
+        return f"{self.label}.{name}" if self.label else name
+
+
+def chain_inputs(steps: Sequence[Step]) -> tuple[str, ...]:
+    """The names that a chain reads and does not make, in order of first use."""
+    made = {step.result for step in steps}
+    return tuple(dict.fromkeys(name for step in steps for name in step.inputs if name not in made))
+
+
+def rope_step(steps: Sequence[Step]) -> Step | None:
+    """A chain has at most one, since it decides which columns are computed together."""
+    ropes = [step for step in steps if step.op in ROPES]
+    if len(ropes) > 1:
+        raise ValueError(f"{ropes[1].field('op')}: only one RoPE step can be fused into a chain")
+    return ropes[0] if ropes else None
+
+
+def result_type(step: Step, operand_types: Sequence[str]) -> str:
+    """Raises if the op does not take operands of these types."""
+    for (operand, allowed), dtype in zip(OPERANDS[step.op].items(), operand_types, strict=True):
+        if dtype not in allowed:
+            raise TypeError(f"{step.field(operand)} must be {' or '.join(allowed)} for {step.op}, not {dtype}")
+    if step.op == "rope_with_weights" and operand_types[0] != operand_types[1]:
+        raise TypeError(f"{step.field('weights')} must have the input's type, {operand_types[0]}")
+    if step.op in RESULT_TYPES:
+        return step.dtype or RESULT_TYPES[step.op][0]
+    if step.op == "dequantize":
+        return "float32"
+    return "uint32" if "uint32" in operand_types else operand_types[0]
+
+
+def value_types(steps: Sequence[Step], input_types: Mapping[str, str]) -> dict[str, str]:
+    """The type of every value in a chain, from the types of its inputs."""
+    if len(steps) > MAX_STEPS:
+        raise ValueError(f"{steps[MAX_STEPS].field('op')}: a chain holds at most {MAX_STEPS} steps")
+    types = dict(input_types)
+    for step in steps:
+        if step.result in types:
+            raise ValueError(f"{step.field('op')}: there is already a value named {step.result!r}")
+        for operand, name in zip(OPERANDS[step.op], step.inputs, strict=True):
+            if name not in types:
+                raise ValueError(f"{step.field(operand)}: there is no value named {name!r} at this step")
+        types[step.result] = result_type(step, [types[name] for name in step.inputs])
+    return types
