@@ -11,3 +11,12 @@ settings.load_profile("seeded")
 def _own_home(tmp_path_factory):
     """Keeps the user's stored code and winners out of the tests, and the tests' out of the user's."""
     os.environ["GEMMTUNE_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session")
+def service():
+    """A running `gemmtune serve`, shared by all tests that leave it in good order."""
+    from tests.live import serve  # the engine's tests also run where httpx is not installed
+
+    with serve() as live:
+        yield live

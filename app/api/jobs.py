@@ -1,0 +1,70 @@
+"""Following, cancelling, listing and deleting jobs."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import Query
+from fastapi.responses import StreamingResponse
+
+from ..errors import ServiceError
+from ..schemas.base import Page
+from ..schemas.stored import Job, JobListing, JobSummary
+from ..service import Service
+from ..store.jobs import UNFINISHED
+from .listing import OR_CSV, list_table
+from .routing import TheService, new_router
+
+router = new_router("jobs")
+
+EVENT_STREAM = "text/event-stream"
+POLL_S = 0.2
+KEEP_ALIVE_S = 15.0
+
+
+@router.get("/jobs", response_model=Page[JobSummary], responses=OR_CSV)
+def list_jobs(query: Annotated[JobListing, Query()], service: TheService) -> Any:
+    return list_table(service.database, "jobs", JobSummary, query)
+
+
+@router.get("/jobs/{id}", response_model=Job)
+def read_job(id: str, service: TheService) -> Any:
+    """A job's state and progress, with its result or the best so far."""
+    return service.jobs.get(id)
+
+
+@router.get("/jobs/{id}/events", response_class=StreamingResponse, responses={200: {"content": {EVENT_STREAM: {}}}})
+def follow_job(id: str, service: TheService) -> StreamingResponse:
+    """Server-sent events: the job, as `GET /v1/jobs/{id}` gives it, whenever it changes, until it has ended."""
+    service.database.get("jobs", id, "id")
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(_events(service, id), media_type=EVENT_STREAM, headers=headers)
+
+
+async def _events(service: Service, id: str) -> AsyncIterator[str]:
+    last, sent_at = None, time.monotonic()
+    while not service.draining:
+        try:
+            job = await asyncio.to_thread(service.jobs.get, id)
+        except ServiceError:  # deleted meanwhile
+            return
+        if job != last or time.monotonic() - sent_at > KEEP_ALIVE_S:
+            yield f"data: {Job.model_validate(job).model_dump_json()}\n\n" if job != last else ": waiting\n\n"
+            last, sent_at = job, time.monotonic()
+        if job["state"] not in UNFINISHED:
+            return
+        await asyncio.sleep(POLL_S)
+
+
+@router.post("/jobs/{id}/cancel", response_model=Job)
+def cancel_job(id: str, service: TheService) -> Any:
+    """A queued job ends at once. A running one times its best plans so far, for up to a second, and keeps the best."""
+    service.jobs.cancel(id)
+    return service.jobs.get(id)
+
+
+@router.delete("/jobs/{id}", status_code=204)
+def delete_job(id: str, service: TheService) -> None:
+    """Delete a job that is not running, with its trials. Its winners stay among the runs."""
+    service.jobs.delete(id)

@@ -1,0 +1,50 @@
+"""The `gemmtune` command. Each subcommand is a module with `add_arguments(parser)` and `main(args)`."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from ..errors import ServiceError, from_exception
+
+# Only the module of the chosen command is imported.
+COMMANDS = {
+    "serve": "start the service and its dashboard",
+}
+FAILED, REFUSED, INTERRUPTED = 1, 2, 130
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gemmtune", description="Exact int8 GEMM: plans, timings and tuning.")
+    parser.add_argument("--version", action="version", version=f"gemmtune {version('gemmtune')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == chosen:
+            module = importlib.import_module(f".{name}", __name__)
+            module.add_arguments(command)
+            command.set_defaults(main=module.main)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    args = _parser(argv[0] if argv else None).parse_args(argv)
+    try:
+        status = args.main(args) or 0
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # as with `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except OSError as error:
+        print(f"gemmtune {args.command}: {error}", file=sys.stderr)
+        return FAILED
+    except (ServiceError, ValueError, TypeError, MemoryError) as error:
+        failure = from_exception(error)
+        print(f"gemmtune {args.command}: {failure}", file=sys.stderr)
+        return REFUSED if failure.status < 500 else FAILED
+    return status

@@ -1,0 +1,128 @@
+"""A worker process, seen from the service: started, watched, and replaced when it crashes or hangs."""
+
+import logging
+import math
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any
+
+from .. import metrics
+from ..errors import ServiceError
+from ..logs import log
+from ..settings import Settings
+from ..tasks.control import Result
+
+POLL_S = 0.1
+START_S = 30.0  # for a new process to import the engine
+LONGEST_WAIT_S = 3600.0  # for the machine, which a large product can hold for minutes
+
+
+class Worker:
+    """Runs one task at a time. Only `stop` may be called from a second thread."""
+
+    def __init__(self, settings: Settings, role: str) -> None:
+        self._settings, self._role = settings, role
+        self._process: subprocess.Popen[bytes] | None = None
+        self._pipe: Connection
+        self._stopped = False
+
+    def start(self) -> None:
+        """Have a live process."""
+        if self._stopped:
+            raise _shutting_down()
+        if self._process is not None:
+            if self._process.poll() is None:
+                return
+            self._pipe.close()
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # -P keeps files in the working directory from shadowing modules.
+            command = [sys.executable, "-P", "-m", f"{__package__}.child", str(theirs.fileno())]
+            self._process = subprocess.Popen(
+                [*command, self._settings.log_level], stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()]
+            )
+        # A frozen process must not block us in the middle of a message.
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _timeval(self._settings.hang_timeout_s + START_S))
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, _timeval(self._settings.hang_timeout_s))
+        self._pipe = Connection(ours.detach())
+        self._has_spoken = False
+        log("worker started", role=self._role, worker_pid=self._process.pid)
+
+    def run(
+        self,
+        task: str,
+        payload: dict[str, Any],
+        previous: Result | None = None,
+        on_progress: Callable[[float, Result | None], None] = lambda progress, result: None,
+        is_cancelled: Callable[[], bool] = lambda: False,
+    ) -> Result:
+        """The task's result, or a ServiceError: its own, or one that says how the process was lost."""
+        self.start()
+        try:
+            self._pipe.send(("task", task, payload, previous))
+            return self._watch(on_progress, is_cancelled)
+        except (TimeoutError, BlockingIOError) as error:
+            raise self._lost("hang") from error
+        except (EOFError, OSError) as error:
+            raise self._lost("crash") from error
+
+    def stop(self) -> None:
+        self._stopped = True
+        if self._process is not None:
+            self._process.kill()
+            self._process.wait()
+
+    def _watch(self, on_progress: Callable[[float, Result | None], None], is_cancelled: Callable[[], bool]) -> Result:
+        patience_s = self._settings.hang_timeout_s + (0 if self._has_spoken else START_S)
+        heard_at, told_to_cancel = time.monotonic(), False
+        while True:
+            if self._stopped:  # just as the process was being started
+                raise EOFError
+            if not told_to_cancel and is_cancelled():
+                self._pipe.send(("cancel",))
+                told_to_cancel = True
+            if not self._pipe.poll(POLL_S):
+                if time.monotonic() - heard_at > patience_s:
+                    raise TimeoutError
+                continue
+            self._has_spoken = True
+            match self._pipe.recv():
+                case "result", result:
+                    return result
+                case "error", error:
+                    raise error
+                case "progress", progress, result:
+                    on_progress(progress, result)
+                case "working", extra_s:
+                    patience_s = self._settings.hang_timeout_s + extra_s
+                case ("waiting",):
+                    patience_s = LONGEST_WAIT_S
+            heard_at = time.monotonic()
+
+    def _lost(self, reason: str) -> ServiceError:
+        assert self._process is not None
+        self._process.kill()
+        code = self._process.wait()
+        if self._stopped:
+            return _shutting_down()
+        metrics.WORKER_FAILURES.labels(reason).inc()
+        log("worker lost", logging.ERROR, role=self._role, worker_pid=self._process.pid, reason=reason, code=code)
+        self.start()
+        if reason == "hang":
+            return ServiceError(504, "the worker process hung, and was replaced (GEMMTUNE_HANG_TIMEOUT_S)")
+        how = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit status {code}"
+        return ServiceError(500, f"the worker process crashed ({how}), and was replaced")
+
+
+def _timeval(seconds: float) -> bytes:
+    return struct.pack("ll", math.ceil(seconds), 0)
+
+
+def _shutting_down() -> ServiceError:
+    return ServiceError(503, "the service is shutting down")

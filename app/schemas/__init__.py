@@ -1,0 +1,1 @@
+"""Requests and replies, shared by the routes, the tasks and the command line."""

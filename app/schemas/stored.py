@@ -1,0 +1,138 @@
+"""Stored runs, jobs and weights, and the queries that list them."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..store.database import Selection
+from .base import Positive, Reply
+
+State = Literal["queued", "running", "done", "failed", "cancelled"]
+
+
+class Listing(BaseModel):
+    """A query string. Each field that a subclass adds is a column that must equal it."""
+
+    model_config = ConfigDict(extra="forbid")
+    NOT_COLUMNS: ClassVar = {"label", "sort", "order", "limit", "offset", "format"}
+
+    label: str | None = Field(None, max_length=200, description="Text that the label contains")
+    sort: str = "created_at"
+    order: Literal["asc", "desc"] = "desc"
+    limit: int | None = Field(None, ge=1, le=1000, description="50 unless given; for CSV, all")
+    offset: int = Field(0, ge=0, lt=1 << 31)
+    format: Literal["json", "csv"] = "json"
+
+    def selection(self) -> Selection:
+        limit = self.limit or (50 if self.format == "json" else -1)
+        equal = self.model_dump(exclude=self.NOT_COLUMNS)
+        return Selection(equal, self.label, self.sort, self.order == "desc", limit, self.offset)
+
+
+class RunListing(Listing):
+    sort: Literal[
+        "created_at", "kind", "label", "machine", "cpu", "m", "n", "k", "batch", "kernel", "threads", "median_s", "gops"
+    ] = "created_at"
+    kind: Literal["run", "tune"] | None = None
+    machine: str | None = Field(None, description="A host's name")
+    cpu: str | None = None
+    job_id: str | None = None
+    m: Positive | None = None
+    n: Positive | None = None
+    k: Positive | None = None
+    batch: Positive | None = None
+    multi: Positive | None = None
+    threads: Positive | None = None
+
+
+class JobListing(Listing):
+    sort: Literal["created_at", "finished_at", "kind", "label", "state", "machine", "m", "n", "k"] = "created_at"
+    kind: str | None = None
+    state: State | None = None
+    machine: str | None = Field(None, description="A host's name")
+    m: Positive | None = None
+    n: Positive | None = None
+    k: Positive | None = None
+
+
+class WeightsListing(Listing):
+    sort: Literal["created_at", "label", "k", "n", "packed_bytes"] = "created_at"
+    n: Positive | None = None
+    k: Positive | None = None
+
+
+class RunSummary(Reply):
+    """One timed product: a run, or the winner of a tuning."""
+
+    id: str
+    kind: Literal["run", "tune"]
+    label: str | None
+    job_id: str | None
+    created_at: str
+    machine: str
+    cpu: str
+    m: int
+    n: int
+    k: int
+    batch: int
+    multi: int
+    kernel: str
+    k_block: int
+    n_block: int
+    threads: int
+    source: str
+    weights: Literal["warm", "cold"]
+    median_s: float
+    low_s: float
+    high_s: float
+    gops: float
+    verified: bool
+
+
+class StoredRun(RunSummary):
+    result: dict[str, Any] = Field(description="The reply of /v1/run without `c`, or a tuning without its trials")
+
+
+class MachineRuns(Reply):
+    machine: str
+    cpu: str
+    runs: int
+
+
+class JobSummary(Reply):
+    id: str
+    kind: str
+    label: str | None
+    state: State
+    progress: float = Field(description="From 0 to 1")
+    cancel_requested: bool
+    attempts: int = Field(description="More than 1 if the job was taken up again after a crash of the service")
+    created_at: str
+    started_at: str | None
+    finished_at: str | None
+    machine: str | None
+    m: int | None
+    n: int | None
+    k: int | None
+    error: str | None = Field(description="Why it failed")
+
+
+class Job(JobSummary):
+    request: dict[str, Any]
+    result: dict[str, Any] | None = Field(description="While it runs, the best so far")
+
+
+class Accepted(Reply):
+    id: str = Field(description="Follow it at /v1/jobs/{id}")
+
+
+class StoredWeights(Reply):
+    id: str
+    label: str | None
+    created_at: str
+    dtype: str
+    multi: int
+    k: int
+    n: int
+    layout: str
+    packed_bytes: int

@@ -1,0 +1,1 @@
+"""The service's runs, jobs, trials and weights, in SQLite."""
