@@ -8,13 +8,15 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from ..service import Service
-from . import health, history, jobs, problems
+from . import acl, cpus, health, history, jobs, problems
 from .access import AccessGuard
 from .intake import Intake
 from .observe import Observer
 from .openapi import describe_errors_and_token
 
 ROUTERS = [
+    cpus.router,
+    acl.router,
     jobs.router,
     history.router,
     health.router,
