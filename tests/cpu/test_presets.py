@@ -41,7 +41,7 @@ def test_a_figure_stays_unverified_until_a_chip_gives_its_own():
     ids=["typo", "family", "empty", "long"],
 )
 def test_an_unknown_name_suggests_near_ones(typed, hint):
-    with pytest.raises(ValueError, match=f"^cpu .*{hint}"):
+    with pytest.raises(ValueError, match=f"^cpu: .*{hint}"):
         preset(typed)
 
 

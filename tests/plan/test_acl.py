@@ -121,7 +121,7 @@ def test_presets_map_to_the_librarys_models():
     models = {entry.cpu.name: model_of(entry.cpu) for entry in presets() if entry.cpu.arch == "aarch64"}
     assert set(models.values()) <= set(MODELS)
     assert [models[name] for name in ("graviton2", "graviton3", "graviton4")] == ["N1", "V1", "GENERIC"]
-    with pytest.raises(ValueError, match=r"^cpu must be an Arm"):
+    with pytest.raises(ValueError, match=r"^cpu: .* an Arm"):
         model_of(preset("zen3"))
 
 

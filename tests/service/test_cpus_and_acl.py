@@ -34,7 +34,7 @@ def test_given_features_replace_the_cpus(service):
     ("fields", "words"),
     [
         ({"cpu": "gravitron3"}, "Did you mean graviton3"),
-        ({"cpu": "zen3"}, "cpu must be an Arm"),
+        ({"cpu": "zen3"}, "cpu: Compute Library needs an Arm"),
         ({"cpu_model": "n1"}, "cpu_model must be one of"),
         ({"cpu": "n1", "features": ["avx2"]}, "features"),
         ({"cpu": "n1", "threads": 0}, "threads"),

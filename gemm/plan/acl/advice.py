@@ -138,8 +138,9 @@ def _notes(kernel: Kernel, call: Call, cpu: Cpu, l2_share: int, uses_caches: boo
         notes.append("The library chooses this kernel's blocks from the shape and the threads, not from any cache.")
     if kernel.driver is not Driver.INTERLEAVED:
         notes.append("This kernel ignores inner_block_size.")
+    origin = "as given" if cpu.cache_source == "caller" else f"{cpu.name}, from {cpu.cache_source}"
     notes.append(
-        f"real_caches is for {l2_share / 1024:g} KiB of L2 per thread ({cpu.name}, from {cpu.cache_source}). "
+        f"real_caches is for {l2_share / 1024:g} KiB of L2 per thread ({origin}). "
         "It is a prediction: time it before you keep it."
     )
     if cpu.arch != "aarch64" and cpu.cache_source != "caller":

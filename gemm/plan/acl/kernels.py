@@ -42,7 +42,7 @@ _MODEL_OF_CORE = {
 def model_of(cpu: Cpu) -> str:
     """The CPUModel that the library reads from this CPU's MIDR. Cores that it does not know are GENERIC."""
     if cpu.arch != "aarch64":
-        raise ValueError(f"cpu must be an Arm one, such as graviton3, for Compute Library; {cpu.name} is {cpu.arch}")
+        raise ValueError(f"cpu: Compute Library needs an Arm one, such as graviton3; {cpu.name} is {cpu.arch}")
     return _MODEL_OF_CORE.get(cpu.llvm_name, "GENERIC")
 
 
