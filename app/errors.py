@@ -4,7 +4,7 @@ import contextlib
 import errno
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic import ValidationError
@@ -53,12 +53,29 @@ def _message(fault: Mapping[str, Any]) -> str:
 
 
 @contextlib.contextmanager
-def blaming(field: str) -> Iterator[None]:
-    """Lay the library's ValueError or TypeError at one field of the request."""
+def blaming(field: str, inner: Container[str] = ()) -> Iterator[None]:
+    """Lay the library's ValueError or TypeError at a field, or at the one of its `inner` ones that it starts with."""
     try:
         yield
     except (ValueError, TypeError) as error:
-        raise refusal(field, str(error).removeprefix(f"{field}: ")) from error
+        message = str(error).removeprefix(f"{field}: ").removeprefix(f"{field}.")
+        first = _first_word(message)
+        raise refusal(f"{field}.{first}" if first in inner else field, message) from error
+
+
+@contextlib.contextmanager
+def blaming_named(paths: Mapping[str, str]) -> Iterator[None]:
+    """The library's errors start with an argument's name; `paths` says where each is in the request."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        if (path := paths.get(_first_word(str(error)))) is None:
+            raise
+        raise refusal(path, str(error)) from error
+
+
+def _first_word(message: str) -> str:
+    return re.split(r"\W", message, maxsplit=1)[0]
 
 
 def from_exception(error: Exception) -> ServiceError:

@@ -6,6 +6,7 @@ from .errors import refusal
 from .settings import Settings
 
 PADDING = 64  # no kernel pads N or K to a larger multiple
+COLD_COPIES_BYTES = 512 << 20  # the most that a cold timing spends on copies of the weights
 
 
 def check(settings: Settings, limit: str, field: str, value: float, status: int = 422) -> None:
@@ -21,19 +22,19 @@ def check_dimensions(settings: Settings, problem: Problem, threads: int | None =
     check(settings, "max_threads", "threads", threads or 1)
 
 
-def check_product(settings: Settings, problem: Problem, threads: int | None = None) -> None:
+def check_product(settings: Settings, problem: Problem, threads: int | None = None, cold: bool = False) -> None:
     """For a product that will be run."""
     check_dimensions(settings, problem, threads)
     check(settings, "max_macs", "m × n × k × batch × multi", problem.macs)
-    check(settings, "max_memory_bytes", "memory for m, n, k, batch and multi", memory_bytes(problem))
+    copies = COLD_COPIES_BYTES if cold else 0
+    check(settings, "max_memory_bytes", "memory for m, n, k, batch and multi", memory_bytes(problem) + copies)
 
 
-def packed_bytes_at_most(n: int, k: int, multi: int) -> int:
-    return multi * round_up(n, PADDING) * (round_up(k, PADDING) + 4)
+def packed_bytes_at_most(problem: Problem) -> int:
+    return problem.multi * round_up(problem.n, PADDING) * (round_up(problem.k, PADDING) + 4)
 
 
 def memory_bytes(problem: Problem) -> int:
-    """A, B, packed B and two Cs, and the reference's float64 copies of one product's operands and sums."""
-    m, n, k = problem.m, problem.n, problem.k
-    rows = problem.multi * problem.batch * m
-    return rows * (k + 8 * n) + 2 * packed_bytes_at_most(n, k, problem.multi) + 8 * (k * n + m * k + 3 * m * n)
+    """A; B, packed B and a copy of it; and C, its reference and two of an epilogue's values, at four bytes each."""
+    rows = problem.multi * problem.batch * problem.m
+    return rows * (problem.k + 16 * problem.n) + 3 * packed_bytes_at_most(problem)

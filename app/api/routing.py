@@ -79,6 +79,13 @@ class _ParsedRequest(Request):
         return self._document
 
 
+async def read_json_text(request: Request, settings: Settings) -> bytes:
+    """For a route that leaves the parsing to the library."""
+    text = await _read(request, None, settings)
+    _check_values(text, "body", settings)
+    return text
+
+
 async def _read(request: Request, npy_field: str | None, settings: Settings) -> bytes:
     declared, chunks, size = int(request.headers.get("content-length", 0)), [], 0
     if request.headers.get("content-type", "").startswith("application/json"):
@@ -103,10 +110,14 @@ def _parse(body: bytes, other_fields: str, npy_field: str | None, settings: Sett
     return document
 
 
-def _json_object(text: bytes, field: str, settings: Settings) -> dict[str, Any]:
-    # Parsed, a value takes up to 30 times the room of its text; so count them first.
+def _check_values(text: bytes, field: str, settings: Settings) -> None:
+    """Parsed, a value takes up to 30 times the room of its text; so they are counted first."""
     values = text.count(b",") + text.count(b"[") + text.count(b"{")
     limits.check(settings, "max_json_values", f"values in {field}", values, 413)
+
+
+def _json_object(text: bytes, field: str, settings: Settings) -> dict[str, Any]:
+    _check_values(text, field, settings)
     try:
         document = pydantic_core.from_json(text.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:

@@ -42,10 +42,12 @@ class Weights:
             weights_path(id).unlink(missing_ok=True)
             raise
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row) -> Row:
+        row = row | {"created_at": now()}
         with self._database.transaction():
             self.check_room(row["packed_bytes"])
-            self._database.insert("weights", row | {"created_at": now()})
+            self._database.insert("weights", row)
+        return row
 
     def delete(self, id: str) -> None:
         self._database.delete("weights", id)
