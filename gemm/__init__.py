@@ -1,0 +1,22 @@
+"""Exact int8 matrix products, on kernels generated for this CPU."""
+
+from .ops.elementwise import bind_elementwise, elementwise
+from .ops.matmul import MatMul
+from .ops.rope import Rope, bind_rope_with_weights, rope_with_weights
+from .pack import PackedWeights
+from .plan import Plan
+from .quant import Accumulate, Dequantize, Requantize
+
+__all__ = [
+    "Accumulate",
+    "Dequantize",
+    "MatMul",
+    "PackedWeights",
+    "Plan",
+    "Requantize",
+    "Rope",
+    "bind_elementwise",
+    "bind_rope_with_weights",
+    "elementwise",
+    "rope_with_weights",
+]

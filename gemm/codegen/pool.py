@@ -7,7 +7,7 @@ for threads that have begun: one that is asleep or descheduled costs nothing.
 
 from dataclasses import dataclass
 
-from ..ir import I32, I64, PTR, VOID, Function, Module, Target, Value
+from gemm.ir import I32, I64, PTR, VOID, Function, Module, Target, Value
 
 # A job is an array of 64-bit slots: these, then the kernel's arguments.
 JOB_HEADER = ("function", "items", "threads", "scratch_stride")

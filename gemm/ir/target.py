@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import llvmlite.binding as llvm
 
-from ..cpu.description import Cpu
+from gemm.cpu.description import Cpu
 
 _LLVM_FEATURES = {
     "avx2": ("avx2", "fma", "f16c"),

@@ -4,6 +4,8 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
+MOST_THREADS = 1024
+
 
 def ceil_div(value: int, divisor: int) -> int:
     return -(-value // divisor)

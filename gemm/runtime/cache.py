@@ -11,9 +11,10 @@ from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 
-from ..codegen import GENERATOR_VERSION
-from ..files import home, write_atomically
-from ..ir import Spec
+from gemm.codegen import GENERATOR_VERSION
+from gemm.files import home, write_atomically
+from gemm.ir import Spec
+
 from .compiler import Code, lock, object_code
 
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ import threading
 
 import llvmlite.binding as llvm
 
-from ..ir import Module, Target
+from gemm.ir import Module, Target
 
 # llvmlite has one global lock, so a child forked during a compile would wait for it for ever.
 lock = threading.RLock()

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..codegen.pool import JOB_HEADER
-from ..ir import ENTRY_POINT
+from gemm.codegen.pool import JOB_HEADER
+from gemm.ir import ENTRY_POINT
+from gemm.plan.values import MOST_THREADS
+
 from . import buffers
 from .compiler import Code
-from .pool import MOST_THREADS, pool
+from .pool import pool
 
 Argument = int | float | np.ndarray[Any, Any]  # a float goes as float32, an array as its address
 _HEADER_SLOTS = len(JOB_HEADER)

@@ -6,13 +6,13 @@ import functools
 import os
 import threading
 
-from ..codegen.pool import CONDITION, LIBC_FUNCTIONS, LIBC_TABLE, MUTEX, SEAT_BYTES, PoolSpec
-from ..cpu import host
-from ..ir import Target
+from gemm.codegen.pool import CONDITION, LIBC_FUNCTIONS, LIBC_TABLE, MUTEX, SEAT_BYTES, PoolSpec
+from gemm.cpu import host
+from gemm.ir import Target
+from gemm.plan.values import MOST_THREADS
+
 from .cache import load
 from .compiler import lock
-
-MOST_THREADS = 1024
 
 _libc = ctypes.CDLL(None)
 _libc.calloc.restype = ctypes.c_void_p

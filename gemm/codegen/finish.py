@@ -1,0 +1,102 @@
+"""From a block's int32 sums to C, while they are still in cache.
+
+With a and b as they are packed, and za and zb moved with them,
+
+    Σ(a − za)(b − zb) + bias = Σab − zb·Σa − za·Σ(b − zb) + bias.
+
+All of it may wrap on the way; the op has made sure that the true value fits. Per-column arrays are [multi][n_padded].
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gemm.ir import F32, I32, I64, PTR, Args, Module, Type, Value
+from gemm.isa import Kernel
+from gemm.plan.scratch import RECORD_BYTES
+
+from .prepare import ROW_CROSS_SUM, ROW_SCALE, ROW_SUM, ROW_ZERO_POINT, InputSpec
+from .rounding import COLUMN_ARRAYS, Column, requantizer
+from .rows import Tensor, each_row
+
+ACCUMULATE, DEQUANTIZE = "accumulate", "dequantize"
+
+
+@dataclass(frozen=True)
+class OutputSpec:
+    stage: str  # ACCUMULATE, DEQUANTIZE or a rounding rule
+    n_tail: int  # N % the panel's width
+    b_zero_point: str = "none"  # of packed B: none, layer or column
+    strided: bool = False  # the values of a row of C are not adjacent
+
+
+def finish_function(module: Module, prefix: str, kernel: Kernel, a: InputSpec, spec: OutputSpec) -> str:
+    """finish(args, sums, sums_stride, records, multi, first_row, rows, first_column, columns)
+
+    This output's own arguments are named with `prefix`.
+    """
+    f = module.function(f"{prefix}finish", [PTR, PTR, I64, PTR, *[I64] * 5])
+    block, sums, sums_stride, records, multi, first_row, rows, first_column, columns = f.parameters
+    args, lanes = Args(block).within(prefix), kernel.isa.layout.width
+    c = Tensor(args, "c", multi, spec.strided)
+    first = multi * args.integer("n_padded") + first_column
+    arrays = {name: args.pointer(name) + first * kind.nbytes for name, kind in _column_arrays(a, spec).items()}
+    requantize = requantizer(args, spec.stage, lanes) if spec.stage in COLUMN_ARRAYS else None
+    whole = columns & -lanes
+
+    with each_row(f, Args(block), first_row, rows) as row:
+        source, target, record = sums + row.index * sums_stride, c.row(row), records + row.index * RECORD_BYTES
+        correct = _corrector(args, kernel, a, spec, record, lanes)
+        a_scale = (record + ROW_SCALE).load(F32).splat(lanes)
+
+        def finish(at: Value, count: int) -> None:
+            def column(name: str, kind: Type) -> Value:
+                return (arrays[name] + at * kind.nbytes).load(kind * lanes)
+
+            x = correct((source + at * 4).load(I32 * lanes), column)
+            if requantize:
+                x = requantize(x, column)
+            elif spec.stage == DEQUANTIZE:
+                x = x.to(F32) * a_scale * column("scale", F32)
+            c.store(target, first_column + at, x.part(0, count))
+
+        with f.loop(0, whole, lanes) as each:
+            finish(each.index, lanes)
+        if spec.n_tail:
+            with f.when(whole < columns):
+                finish(whole, spec.n_tail)
+    return f.name
+
+
+def _column_arrays(a: InputSpec, spec: OutputSpec) -> dict[str, Type]:
+    arrays = {"column_terms": I32, **COLUMN_ARRAYS.get(spec.stage, {})}
+    if a.per_row:
+        arrays["column_sums"] = I32
+    if spec.b_zero_point == "column":
+        arrays["b_zero_points"] = I32
+    if spec.stage == DEQUANTIZE:
+        arrays["scale"] = F32
+    return arrays
+
+
+def _corrector(
+    args: Args, kernel: Kernel, a: InputSpec, spec: OutputSpec, record: Value, lanes: int
+) -> Callable[[Value, Column], Value]:
+    """From one row's Σab to its true sums."""
+    row_sum = (record + ROW_SUM).load(I32)
+    row_terms = [(record + ROW_CROSS_SUM).load(I32)] if kernel.method.crossed else []
+    if spec.b_zero_point == "layer":
+        row_terms.append(row_sum * args.integer("b_zero_point", I32))
+    row_term = sum(row_terms[1:], row_terms[0]).splat(lanes) if row_terms else None
+    row_sums, zero_point = row_sum.splat(lanes), (record + ROW_ZERO_POINT).load(I32).splat(lanes)
+
+    def correct(x: Value, column: Column) -> Value:
+        x = x + column("column_terms", I32)
+        if row_term is not None:
+            x = x - row_term
+        if spec.b_zero_point == "column":
+            x = x - row_sums * column("b_zero_points", I32)
+        if a.per_row:
+            x = x - zero_point * column("column_sums", I32)
+        return x
+
+    return correct

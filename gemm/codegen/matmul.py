@@ -1,0 +1,104 @@
+"""The loop nest.
+
+The window is (row tiles, batch, n blocks, multi). A work item is `m_block` consecutive rows of its first two axes,
+so a tile can span batch entries, by one n block. For each k block it packs A and multiplies; then it finishes the
+sums. A thread that still holds the right block of A does not pack it again.
+
+Sizes and blocks are arguments. Only what is left of N and K after whole vectors is compiled in, so most shapes
+share their code. Several outputs, each with its own B, can share one A: their n blocks follow each other.
+"""
+
+from dataclasses import dataclass
+
+from gemm.ir import I64, PTR, VOID, Args, Module, Target, Type, Value, entry_point
+from gemm.isa import Kernel
+from gemm.plan.scratch import HEADER_BYTES
+
+from .finish import OutputSpec, finish_function
+from .multiply import multiply_function
+from .prepare import InputSpec, prepare_function
+
+
+def output_prefix(index: int) -> str:
+    return f"out{index}."
+
+
+@dataclass(frozen=True)
+class MatMulSpec:
+    kernel: Kernel
+    a: InputSpec
+    outputs: tuple[OutputSpec, ...]
+    prefetch: int = 0
+
+    @property
+    def target(self) -> Target:
+        return self.kernel.isa.target
+
+    def build(self) -> Module:
+        module = Module(self.target)
+        f, args, scratch, begin, end, resumed = entry_point(module)
+        with f.when(resumed.eq(0)):
+            scratch.store(f.integer(-1))
+        with f.loop(begin, end) as item:
+            self._work_item(module, args, scratch, item.index)
+        return module
+
+    def _work_item(self, module: Module, args: Args, scratch: Value, item: Value) -> None:
+        f, kernel, layout = scratch.f, self.kernel, self.kernel.isa.layout
+        multi, row_block, column_block = _position(args, item)
+        m_block, n_block, k_block, k = (args.integer(name) for name in ("m_block", "n_block", "k_block", "k"))
+        first_row = row_block * m_block
+        rows = (args.integer("rows") - first_row).min(m_block)
+
+        outputs = [args.within(output_prefix(index)) for index in range(len(self.outputs))]
+        reached = [column_block >= output.integer("first_block") for output in outputs]
+
+        def of_output(name: str, kind: Type = I64) -> Value:
+            chosen, *later = (o.pointer(name) if kind == PTR else o.integer(name) for o in outputs)
+            for is_reached, value in zip(reached[1:], later, strict=True):
+                chosen = is_reached.select(value, chosen)
+            return chosen
+
+        first_column = (column_block - of_output("first_block")) * n_block
+        columns = (of_output("n") - first_column).min(n_block)
+        k_padded = (k + (layout.k_step - 1)) & -layout.k_step
+        b = of_output("b", PTR) + (multi * of_output("n_padded") + first_column) * k_padded
+        records, sums_stride = scratch + HEADER_BYTES, args.integer("sums_stride")
+        packed, sums = scratch + args.integer("packed_at"), scratch + args.integer("sums_at")
+
+        prepare = prepare_function(module, kernel, self.a)
+        multiply = multiply_function(module, kernel, self.a.in_place, self.prefetch)
+        with f.loop(0, k, k_block, nonempty=True) as each:
+            first_k = each.index
+            depth = (k - first_k).min(k_block)
+            wanted = (multi * args.integer("rows") + first_row) * k + first_k
+            with f.when(scratch.load(I64).ne(wanted)):
+                f.call(VOID, prepare, args.block, packed, records, multi, first_row, rows, first_k, depth)
+                scratch.store(wanted)
+            a, a_row_stride = packed, args.integer("a.row")
+            if self.a.in_place:
+                a = args.pointer("a") + (multi * args.integer("a.multi") + first_row * a_row_stride + first_k)
+            f.call(
+                VOID, multiply, a, a_row_stride, b + first_k * layout.width, k_padded * layout.width, sums, sums_stride,
+                rows, columns, (k_padded - first_k).min(k_block), first_k,
+            )  # fmt: skip
+
+        for index, spec in enumerate(self.outputs):
+            finish = finish_function(module, output_prefix(index), kernel, self.a, spec)
+            is_last = index == len(outputs) - 1
+            with f.when(reached[index] if is_last else reached[index] & ~reached[index + 1]):
+                f.call(
+                    VOID, finish, args.block, sums, sums_stride, records, multi, first_row, rows, first_column, columns
+                )
+
+
+def _position(args: Args, item: Value) -> tuple[Value, Value, Value]:
+    """The item's multi, block of rows and block of columns."""
+    row_blocks, column_blocks = args.integer("row_blocks"), args.integer("column_blocks")
+    rows_first = args.integer("rows_first").ne(0)
+    multi = item // (row_blocks * column_blocks)
+    rest = item - multi * row_blocks * column_blocks
+    inner_count = rows_first.select(row_blocks, column_blocks)
+    outer = rest // inner_count
+    inner = rest - outer * inner_count
+    return multi, rows_first.select(inner, outer), rows_first.select(outer, inner)

@@ -1,0 +1,93 @@
+"""Packing B: its panels, its column sums and, where the layout keeps them, its cross sums.
+
+A work item is a strip of `strip` columns of one multi, done in squares of one k step by one panel. A square at an
+edge, or in a B with no adjacent values, is first gathered byte by byte.
+"""
+
+from dataclasses import dataclass
+
+from gemm.ir import I8, I16, I32, Args, Function, Module, Target, Value, entry_point, join
+from gemm.isa import Layout
+from gemm.isa.pairs import multiply_pairs
+
+
+@dataclass(frozen=True)
+class PackSpec:
+    target: Target
+    layout: Layout
+    transposed: bool  # B's columns lie along memory, as in a [N, K] weight matrix
+
+    def build(self) -> Module:
+        module, width, k_step = Module(self.target), self.layout.width, self.layout.k_step
+        f, args, _, begin, end, _ = entry_point(module)
+        k, n, n_padded, strip, strips = (args.integer(name) for name in ("k", "n", "n_padded", "strip", "strips"))
+        k_padded = (k + (k_step - 1)) & -k_step
+        names = ["column_sums"] + ["cross_sums"] * self.layout.cross_sums
+        with f.loop(begin, end) as item:
+            multi, left = item.index // strips, item.index % strips * strip
+            b = args.pointer("b") + multi * args.integer("b.multi")
+            with f.loop(0, k, k_step) as down, f.loop(left, (left + strip).min(n), width) as across:
+                groups = self._groups(f, args, b, down.index, across.index)
+                column = multi * n_padded + across.index
+                square = args.pointer("panels") + (column * k_padded + down.index * width)
+                for index, group in enumerate(groups):
+                    (square + index * group.type.nbytes).store(group)
+                for name, more in zip(names, self._sums(groups), strict=True):
+                    total = args.pointer(name) + column * 4
+                    total.store(total.load(more.type) + more)
+        return module
+
+    def _groups(self, f: Function, args: Args, b: Value, top: Value, left: Value) -> list[Value]:
+        """The square as int8, in groups of [width][depth]."""
+        width, depth, k_step = self.layout.width, self.layout.depth, self.layout.k_step
+        row_stride, column_stride = args.integer("b.row"), args.integer("b.column")
+        rows, columns = (args.integer("k") - top).min(k_step), (args.integer("n") - left).min(width)
+        flip = args.integer("flip", I8)
+        corner = b + (top * row_stride + left * column_stride)
+        lines, length, line_stride, value_stride = k_step, width, row_stride, column_stride
+        real_lines, real_length = rows, columns
+        if self.transposed:
+            lines, length, line_stride, value_stride = width, k_step, column_stride, row_stride
+            real_lines, real_length = columns, rows
+
+        copy = f.stack(lines * length, 16)
+        is_awkward = (real_lines < lines) | (real_length < length) | value_stride.ne(1)
+        with f.when(is_awkward):
+            with f.loop(0, lines * length, length) as line:
+                (copy + line.index).store(flip.splat(length))  # which the flip below turns into zeros
+            with f.loop(0, real_lines) as line, f.loop(0, real_length) as value:
+                byte = (corner + (line.index * line_stride + value.index * value_stride)).load(I8)
+                (copy + (line.index * length + value.index)).store(byte)
+        corner, line_stride = is_awkward.select(copy, corner), is_awkward.select(f.integer(length), line_stride)
+        flips = flip.splat(length)
+        loaded = [(corner + line_stride * line).load(I8 * length) ^ flips for line in range(lines)]
+
+        if not self.transposed:
+            return [_interleave(loaded[first : first + depth], 1) for first in range(0, k_step, depth)]
+        square = _interleave(loaded, depth)
+        return [square.part(first, width * depth) for first in range(0, width * k_step, width * depth)]
+
+    def _sums(self, groups: list[Value]) -> list[Value]:
+        depth, wide = self.layout.depth, [group.to(I16) for group in groups]
+        total = sum(wide[1:], wide[0]).to(I32)  # at most 64 bytes to a lane, which 16 bits hold
+        parts = [total.shuffle(range(j, total.type.lanes, depth)) for j in range(depth)]
+        sums = [sum(parts[1:], parts[0])]
+        if self.layout.cross_sums:
+            lanes = min(self.target.vector_bits // 16, wide[0].type.lanes)
+            products = [
+                join([multiply_pairs(x.part(i, lanes), y.part(i, lanes)) for i in range(0, x.type.lanes, lanes)])
+                for x, y in zip(wide[::2], wide[1::2], strict=True)
+            ]
+            sums.append(sum(products[1:], products[0]))
+        return sums
+
+
+def _interleave(vectors: list[Value], unit: int) -> Value:
+    """`unit` bytes of each vector in turn, by rounds of zips, which every instruction set has."""
+    if len(vectors) == 1:
+        return vectors[0]
+    x, y = _interleave(vectors[::2], unit), _interleave(vectors[1::2], unit)
+    lanes = x.type.lanes
+    return x.shuffle(
+        (start + side + j for start in range(0, lanes, unit) for side in (0, lanes) for j in range(unit)), y
+    )

@@ -1,0 +1,23 @@
+"""AVX2: sixteen 256-bit registers, and no exact 8-bit multiply."""
+
+from gemm.cpu import Cpu
+from gemm.ir import Target
+
+from .description import Isa, Layout
+from .pairs import Pairs, Winograd
+
+NEEDS = frozenset({"avx2"})
+
+
+def describe(cpu: Cpu) -> Isa:
+    return Isa(
+        name="avx2",
+        needs=NEEDS,
+        target=Target.of(cpu, NEEDS, 256),
+        layout=Layout(width=16, depth=2, cross_sums=True),
+        methods=(
+            Winograd(name="winograd", tiles=((4, 16), (2, 32)), lanes=8, a_cost=0.1, b_cost=0.6, chains=2),
+            Pairs(name="madd", tiles=((6, 16), (3, 32), (1, 64)), lanes=8, speed=0.8, b_cost=0.35, chains=2),
+        ),
+        macs_per_cycle=32,
+    )

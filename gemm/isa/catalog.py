@@ -1,0 +1,67 @@
+"""Which instruction sets and kernels a CPU can use."""
+
+import functools
+import os
+from types import ModuleType
+
+from gemm.cpu import Cpu, host
+
+from . import avx2, neon_dot, portable
+from .description import Isa, Kernel
+
+# Best first. Each module has NEEDS and describe(cpu), and is named after its instruction set.
+_MODULES = (avx2, neon_dot, portable)
+MODULES: dict[str, ModuleType] = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
+_LOWERED = "-lowered"
+
+dropped: set[Kernel] = set()  # those that failed their first-use check in this process
+
+
+def available(cpu: Cpu) -> tuple[Isa, ...]:
+    """Best first. On this host, `GEMMTUNE_ISA` leaves only the one that it names."""
+    forced = os.environ.get("GEMMTUNE_ISA", "").strip().lower()
+    found = _forced(forced, cpu) if forced and _is_host(cpu) else _supported(cpu)
+    return tuple(isa for isa in found if usable(isa)) if dropped else found
+
+
+def best(cpu: Cpu) -> Isa:
+    if not (found := available(cpu)):
+        raise RuntimeError("every kernel for this CPU failed its comparison with the reference")
+    return found[0]
+
+
+def usable(isa: Isa) -> tuple[Kernel, ...]:
+    return tuple(kernel for kernel in isa.kernels if kernel not in dropped)
+
+
+def kernels(cpu: Cpu) -> tuple[Kernel, ...]:
+    return tuple(kernel for isa in available(cpu) for kernel in usable(isa))
+
+
+def find_kernel(name: str, cpu: Cpu) -> Kernel:
+    for kernel in (found := kernels(cpu)):
+        if kernel.name == name:
+            return kernel
+    raise ValueError(f"kernel {name!r} cannot run on {cpu.name}, which has {', '.join(k.name for k in found)}")
+
+
+def _is_host(cpu: Cpu) -> bool:
+    own = host()
+    return (cpu.name, cpu.arch, cpu.features) == (own.name, own.arch, own.features)
+
+
+@functools.lru_cache(maxsize=128)
+def _supported(cpu: Cpu) -> tuple[Isa, ...]:
+    return tuple(module.describe(cpu) for module in MODULES.values() if cpu.features >= module.NEEDS)
+
+
+@functools.lru_cache(maxsize=128)
+def _forced(name: str, cpu: Cpu) -> tuple[Isa, ...]:
+    module = MODULES.get(name.removesuffix(_LOWERED))
+    if module is None:
+        raise ValueError(f"GEMMTUNE_ISA must be one of {', '.join(MODULES)}, not {name!r}")
+    if name.endswith(_LOWERED):
+        return (module.describe(cpu).lowered_for(cpu),)
+    if missing := module.NEEDS - cpu.features:
+        raise ValueError(f"GEMMTUNE_ISA is {name}, but this CPU lacks {', '.join(sorted(missing))}")
+    return (module.describe(cpu),)

@@ -1,0 +1,186 @@
+"""How an instruction set describes itself to the one loop nest.
+
+An `Isa` fixes the layout of packed B. Each of its `Method`s is a way to multiply that layout, and a method with a
+register tile is a `Kernel`. B is always int8 when packed; A is turned into whatever the method wants.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from gemm.cpu import Cpu
+from gemm.ir import I8, I32, Function, Target, Type, Value
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Packed B is [multi][panel][K / depth][width][depth], with K padded to `k_step` and N to `width`."""
+
+    width: int
+    depth: int
+    k_step: int = 16  # values of K in one turn of the inner loop
+    cross_sums: bool = False  # also keeps the column terms of Winograd's inner product
+
+    def padded(self, k: int, n: int) -> tuple[int, int]:
+        return k + -k % self.k_step, n + -n % self.width
+
+    def packed_bytes(self, multi: int, k: int, n: int) -> int:
+        k, n = self.padded(k, n)
+        return multi * n * (k + 4 + 4 * self.cross_sums)
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.depth}k{self.k_step}" + "x" * self.cross_sums
+
+
+@dataclass(frozen=True)
+class Step:
+    """One turn of the inner loop: `height` rows by `width` columns by `layout.k_step` values of K."""
+
+    f: Function
+    layout: Layout
+    height: int
+    width: int
+    a_rows: list[Value]
+    a_row_stride: Value  # bytes
+    a_chunk: int
+    a_chunk_stride: int  # bytes
+    a_itemsize: int
+    b_panels: list[Value]
+
+    def a(self, row: int, k: int = 0) -> Value:
+        """The address of A[row, k]. The rest of the row's chunk follows it, and then the next row's, if packed."""
+        return self.a_rows[row] + (k // self.a_chunk * self.a_chunk_stride + k % self.a_chunk * self.a_itemsize)
+
+    def b(self, column: int, k: int = 0) -> Value:
+        """The address of B[k, column], for k a multiple of `layout.depth`. The panel's later columns follow it."""
+        width = self.layout.width
+        return self.b_panels[column // width] + (k * width + column % width * self.layout.depth)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    name: str
+    tiles: tuple[tuple[int, int], ...]  # (height, width), each width a multiple of the panel's
+    lanes: int  # sums in one accumulator
+    a_type: Type = I8  # I16 has A widened when it is packed
+    a_signed: bool = True  # for an 8-bit A; the other kind is moved by 128, and its zero point with it
+    a_chunk: int = 0  # values of one row that lie together in packed A; 0 is the layout's k_step
+    row_step: int = 1  # rows that one instruction takes
+    crossed: bool = False  # the sums include Winograd's cross terms, which the nest takes out again
+    lowered: bool = False  # write plain IR in place of the instruction
+    # For the cost model, in units of the time of one multiply-accumulate of one vector:
+    speed: float = 1.0  # share of the instruction set's peak that the arithmetic alone allows
+    a_cost: float = 0.0  # what fetching one row's operand adds
+    b_cost: float = 0.0  # what fetching one vector of B adds
+    chains: int = 8  # accumulators that it takes to hide the instruction's latency
+
+    def enter(self, f: Function) -> None:
+        """Runs before a block's tiles, in the function that `function_attributes` marks."""
+
+    def leave(self, f: Function) -> None:
+        """Runs after them."""
+
+    @property
+    def function_attributes(self) -> str:
+        return ""
+
+    def zeros(self, f: Function, height: int, width: int) -> list[Value]:
+        return [f.constant(I32 * self.lanes, 0)] * (height * width // self.lanes)
+
+    def step(self, step: Step, sums: list[Value]) -> list[Value]:
+        raise NotImplementedError
+
+    def results(self, f: Function, height: int, width: int, sums: list[Value]) -> Iterator[tuple[int, int, Value]]:
+        """The tile as (row, first column, a vector of that row's int32 sums)."""
+        for index, vector in enumerate(sums):
+            yield *divmod(index * self.lanes, width), vector
+
+    def store(self, f: Function, height: int, width: int, sums: list[Value], to: "Destination") -> None:
+        """Write the tile, or add it to the sums of earlier k blocks."""
+        rows = [to.address + to.row_stride * row for row in range(height)]
+        pieces = [(rows[row] + 4 * column, vector) for row, column, vector in self.results(f, height, width, sums)]
+        with f.when(to.adds):
+            for address, vector in pieces:
+                address.store(address.load(vector.type) + vector)
+        with f.when(~to.adds):
+            for address, vector in pieces:
+                address.store(vector)
+
+    def arithmetic_alone(self, sums: Value) -> Value | None:
+        """Four more products in each lane of one accumulator, from registers: for measuring the peak."""
+        return None
+
+    def efficiency(self, height: int, width: int) -> float:
+        """The share of the instruction set's peak that this tile should reach."""
+        rows, vectors = -(-height // self.row_step), width * self.row_step / self.lanes
+        hidden = min(1.0, rows * vectors / self.chains)
+        return self.speed * min(hidden, 1 / (1 + self.a_cost / vectors + self.b_cost / rows))
+
+
+@dataclass(frozen=True)
+class Destination:
+    address: Value
+    row_stride: Value  # bytes
+    adds: Value  # false in the first k block
+
+
+@dataclass(frozen=True, kw_only=True)
+class Isa:
+    name: str
+    needs: frozenset[str]  # of Cpu.features
+    target: Target
+    layout: Layout
+    methods: tuple[Method, ...]
+    macs_per_cycle: float  # a typical core's peak, for when nothing better is known
+
+    @cached_property
+    def kernels(self) -> tuple["Kernel", ...]:
+        return tuple(Kernel(self, method, *tile) for method in self.methods for tile in method.tiles)
+
+    def lowered_for(self, cpu: Cpu) -> "Isa":
+        """The same layouts and steps in plain IR, which `cpu` can run whatever it is."""
+        methods = tuple(replace(method, lowered=True) for method in self.methods)
+        return replace(self, name=f"{self.name}-lowered", needs=frozenset(), target=Target.of(cpu, ()), methods=methods)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    isa: Isa
+    method: Method
+    out_height: int
+    out_width: int
+
+    @cached_property
+    def name(self) -> str:
+        """Such as avx2_winograd_4x16. A method that the instruction set's name already ends in is not repeated."""
+        stem = self.isa.name if self.isa.name.endswith(self.method.name) else f"{self.isa.name}_{self.method.name}"
+        return f"{stem}_{self.out_height}x{self.out_width}"
+
+    @cached_property
+    def _identity(self) -> str:
+        return f"{self.name} {self.isa.layout} {self.method!r} {self.isa.target!r}"
+
+    def __repr__(self) -> str:
+        return self._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __eq__(self, other: Any) -> bool:
+        return isinstance(other, Kernel) and self._identity == other._identity
+
+    @cached_property
+    def tail_heights(self) -> list[int]:
+        """The smaller tiles that make up the last rows, as the bits of their number."""
+        heights = [1 << bit for bit in reversed(range((self.out_height - 1).bit_length()))]
+        return [height for height in heights if height >= self.method.row_step]
+
+    @property
+    def a_chunk(self) -> int:
+        return self.method.a_chunk or self.isa.layout.k_step
+
+    @property
+    def can_read_a_in_place(self) -> bool:
+        method = self.method
+        return method.a_type == I8 and method.row_step == 1 and self.a_chunk == self.isa.layout.k_step

@@ -1,0 +1,77 @@
+"""Multiplying 16-bit pairs: the exact way on x86 without VNNI, where the 8-bit instruction saturates."""
+
+from dataclasses import dataclass
+
+from gemm.ir import I8, I16, I32, Type, Value
+
+from .common import any_register, pinned, plain_dot
+from .description import Method, Step
+
+_PMADDWD = {8: "llvm.x86.sse2.pmadd.wd", 16: "llvm.x86.avx2.pmadd.wd", 32: "llvm.x86.avx512.pmaddw.d.512"}
+
+
+def multiply_pairs(x: Value, y: Value, lowered: bool = False) -> Value:
+    """x[2i]·y[2i] + x[2i+1]·y[2i+1], from int16 to int32."""
+    target = x.f.target
+    if lowered or target.arch != "x86_64" or x.type.nbytes * 8 > target.vector_bits:
+        return plain_dot(None, x, y, 2)
+    return x.f.call(I32 * (x.type.lanes // 2), _PMADDWD[x.type.lanes], x, y)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pairs(Method):
+    """B is widened as it is loaded, and A was when it was packed."""
+
+    a_type: Type = I16
+    pairs_at_once: int = 1
+
+    def a_pair(self, step: Step, row: int, k: int) -> Value:
+        return step.a(row, k).load(I32).splat(self.lanes).view(I16)
+
+    def b_pairs(self, step: Step, vector: int, k: int) -> Value:
+        return step.b(vector * self.lanes, k).load(I8 * (2 * self.lanes)).to(I16)
+
+    def add_products(self, sums: Value, a: list[Value], b: list[Value]) -> Value:
+        return pinned(sums + multiply_pairs(a[0], b[0], self.lowered))
+
+    def arithmetic_alone(self, sums: Value) -> Value | None:
+        for _ in range(2 // self.pairs_at_once):
+            operands = [any_register(sums.f, I16 * (2 * self.lanes)) for _ in range(2 * self.pairs_at_once)]
+            if not (found := [operand for operand in operands if operand is not None]):
+                return None
+            sums = self.add_products(sums, found[::2], found[1::2])
+        return sums
+
+    def step(self, step: Step, sums: list[Value]) -> list[Value]:
+        sums, vectors = list(sums), step.width // self.lanes
+        for first in range(0, step.layout.k_step, 2 * self.pairs_at_once):
+            ks = range(first, first + 2 * self.pairs_at_once, 2)
+            a: dict[int, list[Value]] = {}
+            b: dict[int, list[Value]] = {}
+            for row, v in _visiting_order(step.height, vectors):
+                b[v] = b.get(v) or [self.b_pairs(step, v, k) for k in ks]
+                a[row] = a.get(row) or [self.a_pair(step, row, k) for k in ks]
+                sums[row * vectors + v] = self.add_products(sums[row * vectors + v], a[row], b[v])
+        return sums
+
+
+@dataclass(frozen=True, kw_only=True)
+class Winograd(Pairs):
+    """(a + b′)(a′ + b) = ab + a′b′ + aa′ + bb′, where the last two depend on the row alone and on the column alone.
+
+    It takes as many instructions as `Pairs`, but half as many are multiplies, which only some of the pipes can do.
+    The sums of two bytes fit 16 bits, and int32 wraps consistently, so it is exact.
+    """
+
+    crossed: bool = True
+    pairs_at_once: int = 2
+
+    def add_products(self, sums: Value, a: list[Value], b: list[Value]) -> Value:
+        return pinned(sums + multiply_pairs(a[0] + b[1], a[1] + b[0], self.lowered))
+
+
+def _visiting_order(height: int, vectors: int) -> list[tuple[int, int]]:
+    """The operands along the tile's shorter side are the ones that stay in registers."""
+    if vectors <= height:
+        return [(row, v) for row in range(height) for v in range(vectors)]
+    return [(row, v) for v in range(vectors) for row in range(height)]

@@ -1,0 +1,162 @@
+"""The quantized matrix product that users call."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gemm.cpu import host
+from gemm.isa import best, find_kernel
+from gemm.pack import PackedWeights, pack
+from gemm.plan import Plan, Problem, checked_overrides, choose
+from gemm.plan.values import MOST_THREADS
+from gemm.quant import Stage, checks
+from gemm.runtime import Argument, Job
+
+from .activations import Activations, for_call, require_a
+from .destination import require_apart, require_destination
+from .output import Output
+from .planning import checked_job
+from .product import problem_of
+
+_DEFAULT_M = 128
+_MOST_REMEMBERED_CALLS = 64
+
+
+class Bound:
+    """Each call reads the bound `a` as it is then, and fills the bound `c`."""
+
+    __slots__ = ("_job", "plan")
+
+    def __init__(self, job: Job | None, plan: Plan) -> None:
+        self._job, self.plan = job, plan
+
+    def __call__(self) -> None:
+        if self._job:
+            self._job()
+
+
+class MatMul:
+    """C = stage(A × b + bias).
+
+    `b` is int8 or uint8, [K, N] or [multi, K, N], and a copy of it is packed; or it is `PackedWeights`. `threads` is
+    the most to use. `plan` is a `Plan`, or a dict of some of its fields, or `{"rule": "arm_gemm"}`.
+    """
+
+    def __init__(
+        self,
+        b: np.ndarray | PackedWeights,
+        stage: Stage,
+        bias: ArrayLike | None = None,
+        threads: int | None = None,
+        *,
+        plan: Plan | Mapping[str, Any] | None = None,
+    ) -> None:
+        self.threads = host().cores if threads is None else checks.integer("threads", threads, 1, MOST_THREADS)
+        self._overrides = checked_overrides(plan)
+        isa = find_kernel(self._overrides["kernel"], host()).isa if "kernel" in self._overrides else best(host())
+        if not isinstance(b, PackedWeights):
+            b = pack(b, isa, self.threads)
+        elif b.layout != isa.layout:
+            b = pack(b.unpack(), isa, self.threads)
+        self._output = Output(b, stage, bias)
+        self._tuned: dict[Problem, Plan] = {}
+        self._calls: dict[tuple[Any, ...], tuple[Job, Plan]] = {}
+        self._latest_plan: Plan | None = None
+
+    @property
+    def weights(self) -> PackedWeights:
+        return self._output.weights
+
+    @property
+    def stage(self) -> Stage:
+        return self._output.stage
+
+    @property
+    def bias(self) -> np.ndarray | None:
+        return None if self._output.bias is None else self._output.bias.copy()
+
+    @property
+    def plan(self) -> Plan:
+        """The plan of the latest call; before any, the plan for 128 rows."""
+        return self._latest_plan or self.plan_for(_DEFAULT_M)
+
+    def plan_for(self, m: int, batch: int = 1) -> Plan:
+        m, batch = checks.integer("m", m, 1, 2**31 - 1), checks.integer("batch", batch, 1, 2**31 - 1)
+        output = self._output
+        return self._choose(Problem(m, output.n, output.k, batch, output.multi), self._overrides)
+
+    def with_bias(self, bias: ArrayLike | None) -> "MatMul":
+        """An op that shares these packed weights."""
+        op = MatMul(self.weights, self.stage, bias, self.threads, plan=self._overrides)
+        op._tuned = dict(self._tuned)
+        return op
+
+    def __call__(
+        self,
+        a: np.ndarray,
+        out: np.ndarray | None = None,
+        *,
+        a_scale: ArrayLike | None = None,
+        a_zero_point: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """`a` is [M, K], [batch, M, K] or [multi, batch, M, K]. Its scale and zero point: one value, or one per row."""
+        activations = self._activations(a, a_scale, a_zero_point)
+        if out is None:
+            out = np.empty((*a.shape[:-1], self._output.n), self._output.out_type(a.dtype))
+        else:
+            self._require_out("out", out, a)
+        if not out.size:
+            return out
+        scale, zero_point = activations.scale, activations.zero_point
+        arrays: list[tuple[str, Argument]] = [("a", a), ("out0.c", out)]
+        key: tuple[Any, ...] = (a.shape, a.strides, a.dtype, out.strides)
+        if scale is not None and zero_point is not None:
+            arrays += [("a_scale", scale), ("a_zero_point", zero_point)]
+            key += (scale.strides, zero_point.strides)
+        if (call := self._calls.get(key)) is None:
+            call = self._job(activations, out, self._overrides)
+            for name, _ in arrays:
+                call[0].set(name, 0)  # the op must not keep the caller's arrays alive
+            if len(self._calls) >= _MOST_REMEMBERED_CALLS:
+                self._calls = {}
+            self._calls[key] = call
+        job, self._latest_plan = call
+        job.run_with(arrays)
+        return out
+
+    def bind(
+        self,
+        a: np.ndarray,
+        c: np.ndarray,
+        *,
+        a_scale: ArrayLike | None = None,
+        a_zero_point: ArrayLike | None = None,
+        plan: Plan | Mapping[str, Any] | None = None,
+    ) -> Bound:
+        """Check once, for many runs. The scale and the zero point are copied now."""
+        activations = self._activations(a, a_scale, a_zero_point)
+        self._require_out("c", c, a)
+        if not c.size:
+            return Bound(None, self.plan)
+        job, self._latest_plan = self._job(activations, c, self._overrides | checked_overrides(plan))
+        return Bound(job, self._latest_plan)
+
+    def _activations(self, a: np.ndarray, scale: ArrayLike | None, zero_point: ArrayLike | None) -> Activations:
+        output = self._output
+        require_a(a, output.multi, output.k)
+        activations = for_call(a, output.stage, output.per_row, scale, zero_point)
+        output.require_fit(activations)
+        return activations
+
+    def _require_out(self, field: str, out: np.ndarray, a: np.ndarray) -> None:
+        require_destination(field, out, (*a.shape[:-1], self._output.n), self._output.out_type(a.dtype))
+        require_apart(field, out, "a", a)
+
+    def _job(self, activations: Activations, c: np.ndarray, overrides: Mapping[str, Any]) -> tuple[Job, Plan]:
+        problem = problem_of(activations.a, self._output.n)
+        return checked_job(lambda: self._choose(problem, overrides), activations, [(self._output, c)])
+
+    def _choose(self, problem: Problem, overrides: Mapping[str, Any]) -> Plan:
+        return choose(problem, host(), overrides=overrides, threads=self.threads, n_multiple=self._output.n_multiple)

@@ -1,0 +1,94 @@
+"""The file of packed weights, which docs/formats.md describes."""
+
+import dataclasses
+import json
+import math
+import struct
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from gemm.files import write_atomically
+from gemm.isa import Layout
+from gemm.runtime import buffers
+
+MAGIC = b"GEMMPACK"
+FORMAT_VERSION = 1
+MOST_K = 1 << 22  # keeps a column's sum inside int32
+_START = struct.Struct("<8sIII")  # magic, version, the JSON's length, its CRC-32
+_DATA_OFFSET = 4096
+# Weights with fewer bits, or with a scale for each group of K, will give these other values.
+_ENCODING = {"bits": 8, "k_group": 0}
+
+
+@dataclass(frozen=True)
+class Header:
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    layout: Layout
+
+
+def write(path: Path, header: Header, data: np.ndarray) -> None:
+    fields = {"shape": header.shape, "dtype": header.dtype.name, "layout": dataclasses.asdict(header.layout)}
+    text = json.dumps({**fields, **_ENCODING, "crc32": zlib.crc32(data.data)}).encode()
+    start = _START.pack(MAGIC, FORMAT_VERSION, len(text), zlib.crc32(text)) + text
+    write_atomically(path, [start.ljust(_DATA_OFFSET, b"\0"), data.data])
+
+
+def read(path: Path, mmap: bool) -> tuple[Header, np.ndarray]:
+    with path.open("rb") as file:
+        try:
+            return _read(file, mmap)
+        except ValueError as error:
+            raise ValueError(f"{path.name} {error}") from None
+
+
+def _read(file: BinaryIO, mmap: bool) -> tuple[Header, np.ndarray]:
+    header, checksum = parse_header(file.read(_DATA_OFFSET))
+    multi, k, n = (1, *header.shape)[-3:]
+    nbytes, found = header.layout.packed_bytes(multi, k, n), file.seek(0, 2) - _DATA_OFFSET
+    if found != nbytes:
+        raise ValueError(f"is damaged: it holds {max(found, 0)} bytes of weights, and should hold {nbytes}")
+    if mmap:
+        data = np.asarray(np.memmap(file, np.uint8, "r", _DATA_OFFSET))
+    else:
+        data = buffers.allocate(nbytes)
+        file.seek(_DATA_OFFSET)
+        file.readinto(data.data)  # type: ignore[attr-defined]
+        if zlib.crc32(data.data) != checksum:
+            raise ValueError("is damaged: its weights do not match their checksum")
+    return header, data
+
+
+def parse_header(start: bytes) -> tuple[Header, int]:
+    """The header, and the checksum of the data."""
+    if len(start) < _START.size or not start.startswith(MAGIC):
+        raise ValueError("is not a file of packed weights")
+    _, version, length, checksum = _START.unpack_from(start)
+    if version != FORMAT_VERSION:
+        raise ValueError(f"has format version {version}, and this gemmtune reads {FORMAT_VERSION}: pack B again")
+    text = start[_START.size : _START.size + length]
+    if zlib.crc32(text) != checksum:
+        raise ValueError("is damaged: its header does not match its checksum")
+    try:
+        fields = json.loads(text)
+        shape, layout, encoding = tuple(fields["shape"]), Layout(**fields["layout"]), {f: fields[f] for f in _ENCODING}
+        header = Header(shape, np.dtype({"int8": np.int8, "uint8": np.uint8}[fields["dtype"]]), layout)
+        data_checksum = fields["crc32"]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise ValueError("is damaged: its header cannot be read") from None
+    if encoding != _ENCODING:
+        raise ValueError(f"holds weights encoded as {encoding}, and this gemmtune reads only {_ENCODING}")
+    numbers = (*shape, layout.width, layout.depth, layout.k_step)
+    if (
+        not all(type(number) is int and number > 0 for number in numbers)
+        or type(layout.cross_sums) is not bool
+        or len(shape) not in (2, 3)
+        or shape[-2] > MOST_K
+        or math.gcd(layout.k_step, layout.depth) != layout.depth
+    ):
+        raise ValueError("is damaged: its shape or layout is impossible")
+    return header, data_checksum

@@ -1,0 +1,137 @@
+"""From a rule and the caller's overrides to a legal plan."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from gemm.cpu import Cpu
+from gemm.isa import Kernel, best, find_kernel, usable
+from gemm.quant import checks
+
+from . import arm_gemm
+from .model import cheapest
+from .scratch import scratch_for
+from .values import MOST_THREADS, Plan, Problem, Tile, round_up
+
+RULES = ("model", *arm_gemm.RULES)
+_INTEGER_RANGES = {
+    "k_block": (1, 2**31 - 1),
+    "n_block": (1, 2**31 - 1),
+    "m_block": (1, 2**31 - 1),
+    "threads": (1, MOST_THREADS),
+    "prefetch": (0, 1 << 20),
+}
+_SETTABLE = ("kernel", *_INTEGER_RANGES, "order", "pack_a")
+# What a plan is reported with. It may be sent back, and decides nothing.
+_REPORTED = ("source", "warnings", "tile", "window", "packed_bytes", "scratch_bytes", "working_set")
+
+
+def choose(
+    problem: Problem,
+    cpu: Cpu,
+    *,
+    rule: str = "model",
+    overrides: Mapping[str, Any] | Plan | None = None,
+    threads: int | None = None,
+    n_multiple: int = 1,
+    base: Plan | None = None,
+) -> Plan:
+    """`overrides` come first, then `base`, then the rule. `threads` is the most that the rule may use."""
+    given = checked_overrides(overrides)
+    rule = given.pop("rule", rule)
+    if rule not in RULES:
+        raise ValueError(f"rule must be one of {', '.join(RULES)}, not {rule!r}")
+    inherited = checked_overrides(base)
+    name = given.get("kernel") or inherited.get("kernel")
+    kernels = (find_kernel(name, cpu),) if name else usable(best(cpu))
+    source = "caller" if given else base.source if base else rule
+    plan = _choose(problem, cpu, kernels, rule, tuple(given.items()), tuple(inherited.items()), threads, n_multiple)
+    return dataclasses.replace(plan, source=source)
+
+
+@functools.lru_cache(maxsize=1024)
+def _choose(
+    problem: Problem,
+    cpu: Cpu,
+    kernels: tuple[Kernel, ...],
+    rule: str,
+    given: tuple[tuple[str, Any], ...],
+    inherited: tuple[tuple[str, Any], ...],
+    threads: int | None,
+    n_multiple: int,
+) -> Plan:
+    threads = min(threads or cpu.cores, MOST_THREADS)
+    if len(kernels) > 1 and (given or rule != "model"):  # blocks are counted in tiles, so the tile comes first
+        kernels = (find_kernel(_choose(problem, cpu, kernels, "model", (), (), threads, n_multiple).kernel, cpu),)
+    fixed: dict[str, Any] = {}
+    warnings: list[str] = []
+    if rule != "model":
+        blocking = arm_gemm.blocking(rule, problem, _tile(kernels[0]), cpu.l1_bytes, cpu.l2_bytes)
+        fixed = {"k_block": blocking.k_block, "n_block": blocking.n_block, "order": "rows"}
+        warnings += blocking.warnings
+    fixed |= dict(inherited) | dict(given)
+    fixed.pop("kernel", None)
+    for field, total, multiple in (
+        ("k_block", problem.k, kernels[0].isa.layout.k_step),
+        ("n_block", problem.n, math.lcm(kernels[0].out_width, n_multiple)),
+        ("m_block", problem.m * problem.batch, kernels[0].out_height),
+    ):
+        if (block := fixed.get(field)) is not None:
+            fixed[field] = round_up(min(block, total), multiple)
+            if block < total and block % multiple and field in dict(given):
+                warnings.append(
+                    f"{field} {block} is not a multiple of {multiple}, and was rounded up to {fixed[field]}."
+                )
+    if not kernels[0].can_read_a_in_place and fixed.pop("pack_a", True) is False:
+        warnings.append(f"pack_a is true, since {kernels[0].name} needs A in a layout of its own.")
+    return dataclasses.replace(cheapest(problem, cpu, kernels, threads, n_multiple, fixed), warnings=tuple(warnings))
+
+
+def checked_overrides(overrides: Mapping[str, Any] | Plan | None) -> dict[str, Any]:
+    """The fields that decide something, and `rule` if it is there."""
+    if isinstance(overrides, Plan):
+        overrides = vars(overrides)
+    if not isinstance(overrides, Mapping | None):
+        raise TypeError(f"plan must be a Plan or a dict of its fields, not {type(overrides).__name__}")
+    given = {field: v for field, v in (overrides or {}).items() if v is not None and field not in _REPORTED}
+    for field, value in given.items():
+        if field in _INTEGER_RANGES:
+            given[field] = checks.integer(f"plan.{field}", value, *_INTEGER_RANGES[field])
+        elif field not in (*_SETTABLE, "rule"):
+            raise ValueError(f"plan.{field} is not a field of a plan, which has {', '.join(_SETTABLE)}")
+        elif not isinstance(value, bool if field == "pack_a" else str):
+            raise TypeError(f"plan.{field} must be {'true or false' if field == 'pack_a' else 'text'}, not {value!r}")
+    if given.get("order", "rows") not in ("rows", "columns"):
+        raise ValueError(f"plan.order must be rows or columns, not {given['order']!r}")
+    if given.get("rule", "model") not in RULES:
+        raise ValueError(f"plan.rule must be one of {', '.join(RULES)}, not {given['rule']!r}")
+    return given
+
+
+def tile_of(plan: Plan, cpu: Cpu) -> Tile:
+    return _tile(find_kernel(plan.kernel, cpu))
+
+
+def _tile(kernel: Kernel) -> Tile:
+    return Tile(kernel.out_height, kernel.out_width, kernel.isa.layout.k_step)
+
+
+def describe(problem: Problem, plan: Plan, cpu: Cpu) -> dict[str, Any]:
+    """The plan, with what follows from it. `working_set` is the bytes that should stay in each cache."""
+    kernel = find_kernel(plan.kernel, cpu)
+    layout, tile = kernel.isa.layout, _tile(kernel)
+    packed_bytes = layout.packed_bytes(problem.multi, problem.k, problem.n)
+    scratch = scratch_for(kernel, plan.m_block, plan.n_block, plan.k_block).nbytes
+    return plan.to_dict() | {
+        "tile": dataclasses.asdict(tile),
+        "window": list(arm_gemm.window(problem, tile, plan.n_block)),
+        "packed_bytes": packed_bytes,
+        "scratch_bytes": scratch * plan.threads,
+        "working_set": {
+            "l1_bytes": plan.k_block * (tile.out_width + tile.out_height * kernel.method.a_type.nbytes),
+            "l2_bytes": scratch + plan.k_block * (plan.n_block if plan.order == "rows" else tile.out_width),
+            "l3_bytes": packed_bytes + scratch * plan.threads,
+        },
+    }

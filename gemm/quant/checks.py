@@ -1,0 +1,64 @@
+"""Numbers from users, checked. Each error names its field."""
+
+from typing import Any
+
+import numpy as np
+
+BYTE_TYPES = (np.dtype(np.int8), np.dtype(np.uint8))
+BYTE_RANGES = {np.dtype(np.int8): (-128, 127), np.dtype(np.uint8): (0, 255)}
+INT32_RANGE = (-(2**31), 2**31 - 1)
+
+
+def integers(field: str, given: Any, low: int, high: int) -> np.ndarray:
+    """An int32 copy. Nothing is rounded or clipped."""
+    values = _numbers(field, given)
+    if values.dtype.kind not in "iu" and not (values.dtype == object and all(type(v) is int for v in values.flat)):
+        raise TypeError(f"{field} must hold integers, not {values.dtype}")
+    if values.size and (values.min() < low or values.max() > high):
+        culprit = values.min() if values.min() < low else values.max()
+        raise ValueError(f"{field} must be from {low} to {high}, not {culprit}")
+    return values.astype(np.int32, order="C")
+
+
+def integer(field: str, given: Any, low: int, high: int) -> int:
+    if type(given) is int and low <= given <= high:
+        return given
+    return int(_single(field, integers(field, given, low, high)))
+
+
+def scales(field: str, given: Any) -> np.ndarray:
+    """A float32 copy."""
+    values = _numbers(field, given)
+    if values.dtype.kind not in "iuf":
+        raise TypeError(f"{field} must hold numbers, not {values.dtype}")
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32, order="C")
+    if narrow.size and not (narrow.min() > 0 and narrow.max() < np.inf):
+        culprit = values[~((narrow > 0) & (narrow < np.inf))].flat[0]
+        raise ValueError(f"{field} must be positive and finite as a float32, not {culprit}")
+    return narrow
+
+
+def scale(field: str, given: Any) -> float:
+    return float(_single(field, scales(field, given)))
+
+
+def require_in_type(field: str, low: int, high: int, dtype: np.dtype, owner: str) -> None:
+    """For values from `low` to `high` that only make sense in the type of the array that they belong to."""
+    least, most = BYTE_RANGES[dtype]
+    if low < least or high > most:
+        culprit = low if low < least else high
+        raise ValueError(f"{field} must be from {least} to {most} for {dtype} {owner}, not {culprit}")
+
+
+def _numbers(field: str, given: Any) -> np.ndarray:
+    try:
+        return np.asarray(given)
+    except ValueError:
+        raise ValueError(f"{field} must be a number or a rectangular list of numbers") from None
+
+
+def _single(field: str, values: np.ndarray) -> Any:
+    if values.size != 1:
+        raise ValueError(f"{field} must be one value, not {values.size}")
+    return values.item()
