@@ -36,6 +36,7 @@ class Settings(BaseSettings):
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="debug, info, warning or error")
     hang_timeout_s: Seconds = Field(60, description="silence after which a worker is killed; large products get more")
+    read_timeout_s: Seconds = Field(60, description="time that reading one file of shapes may take")
     drain_s: Seconds = Field(8, description="time that work in progress gets after SIGTERM")
 
     max_dimension: Count = Field(1 << 24, description="largest m, n, k, batch or multi")

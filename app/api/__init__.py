@@ -8,7 +8,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from ..service import Service
-from . import acl, cpus, health, history, jobs, problems
+from . import acl, cpus, health, history, jobs, problems, shapes
 from .access import AccessGuard
 from .intake import Intake
 from .observe import Observer
@@ -17,6 +17,7 @@ from .openapi import describe_errors_and_token
 ROUTERS = [
     cpus.router,
     acl.router,
+    shapes.router,
     jobs.router,
     history.router,
     health.router,

@@ -1,0 +1,77 @@
+"""A matrix product of a model, as /v1/shapes gives it and /v1/tune takes it back."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from gemm.plan.values import Problem
+
+MAX_SIZE = 2**31 - 1
+MAX_COUNT = 10**12
+MAX_SHAPES = 10_000
+MAX_NAMES = 1000  # kept for one shape
+MAX_TEXT = 200  # characters kept of a name
+MAX_ORDERED_CALLS = 20_000
+INTEGER_TYPES = ("int8", "uint8")
+
+# An epilogue operand given as one of these names has a value for each column. Any other name has one for each output.
+COLUMN_INPUTS = ("bias", "scale")
+
+Size = Annotated[int, Field(ge=1, le=MAX_SIZE, strict=True)]
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+QuantKeyword = Literal[
+    "a_scale", "a_zero_point", "b_scale", "b_zero_point", "c_scale", "c_zero_point", "rounding"
+]  # fmt: skip
+
+
+class Shape(BaseModel):
+    """`count` calls of C[batch, m, n] = A[batch, m, k] × B[b_matrices, k, n]."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    batch: Size = 1
+    m: Size
+    n: Size
+    k: Size
+    count: int = Field(1, ge=1, le=MAX_COUNT, strict=True)
+    b_matrices: Size = Field(1, description="How many different B the batch uses")
+    names: list[Text] = Field([], max_length=MAX_NAMES)
+    phase: Text = Field("", description="Shapes of one phase make one pass through the model")
+    types: dict[Literal["a", "b", "c"], Text] = Field({}, description="As the file has them")
+    quant: dict[QuantKeyword, int | float | Text] | None = Field(
+        None, description="Each is a number, or one of per_tensor, per_column, per_call and per_row"
+    )
+    bias: bool = Field(False, description="An int32 bias; a float one is a step of the epilogue")
+    epilogue: list[dict[str, Any]] = Field([], max_length=32)
+    order: list[int] | None = Field(None, max_length=MAX_ORDERED_CALLS, description="Each call's place in its pass")
+    logged_s: float | None = Field(None, description="The time of all calls, where a log gives it")
+    share: float | None = Field(None, description="Of all multiply-adds in the file")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.batch % self.b_matrices:
+            raise ValueError(f"b_matrices ({self.b_matrices}) must divide batch ({self.batch})")
+        if self.order is not None and len(self.order) != self.count:
+            self.order = None  # the count was edited, so the places no longer hold
+        return self
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.m, self.n, self.k, self.batch // self.b_matrices, self.b_matrices)
+
+    @property
+    def macs(self) -> int:
+        return self.count * self.batch * self.m * self.n * self.k
+
+    @property
+    def weight_bytes(self) -> int:
+        """Of one call, as int8."""
+        return self.b_matrices * self.k * self.n
+
+
+def int8_note(shapes: list[Shape]) -> str | None:
+    """What to tell a user whose weights are of another type."""
+    others = sorted({shape.types.get("b", "int8") for shape in shapes} - set(INTEGER_TYPES))
+    if not others:
+        return None
+    return f"Weights in {', '.join(others[:12])} are timed as int8: the timings are not those of the file's own type."
