@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gemm.quant.rope import KEYWORDS, MAX_HEAD_DIM, Rotation, whole_number
-from gemm.quant.rope_config import read_hf_config
-from gemm.quant.steps import MAX_STEPS, OPERANDS, RESULT_TYPES, ROPES, Step, rope_step
+from .checks import integer
+from .rope import KEYWORDS, MAX_HEAD_DIM, Rotation
+from .rope_config import read_hf_config
+from .steps import MAX_STEPS, OPERANDS, RESULT_TYPES, ROPES, Step, rope_step
 
 PRODUCT = "product"  # the name of a GEMM's float32 result, which an epilogue starts from
 POSITIONS = "positions"
@@ -48,7 +49,7 @@ def parse_epilogue(specs: Sequence[Mapping[str, Any]] | Epilogue | None) -> Epil
         if not isinstance(spec, Mapping):
             raise TypeError(f"{label} must be a dict with an op, not {type(spec).__name__}")
         spec = dict(spec)
-        name = spec.pop("name", label)
+        name = spec.pop("name", label if index < len(specs) - 1 else "the result")
         if not isinstance(name, str):
             raise TypeError(f"{label}.name must be text")
         step, own = parse_step(spec, steps[-1].result if steps else PRODUCT, name, label)
@@ -124,7 +125,7 @@ def _options(op: str, fields: dict[str, Any]) -> dict[str, Any]:
         if options["dtype"] is None:
             raise ValueError(f"dtype must be {' or '.join(RESULT_TYPES[op])} for {op}, not {dtype!r}")
     if op in ROPES and "head_dim" in fields:
-        options["head_dim"] = whole_number("head_dim", fields.pop("head_dim"), 2, MAX_HEAD_DIM)
+        options["head_dim"] = integer("head_dim", fields.pop("head_dim"), 2, MAX_HEAD_DIM)
     if op == "rope":
         if "hf_config" in fields:
             options["rotation"], head_dim = read_hf_config(fields.pop("hf_config"))

@@ -3,10 +3,11 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+
+from .checks import INT32_RANGE, integer
 
 MODES = ("normal", "neox", "mrope", "imrope", "vision")
 SECTIONED_MODES = MODES[2:]
@@ -15,17 +16,10 @@ MAX_HEAD_DIM = 4096  # generated code keeps one head's sines and cosines on the 
 MAX_FREQUENCY = 1e6  # radians per position; far above this a float64 no longer holds the angle
 
 
-def whole_number(field: str, value: Any, low: int, high: int = 2**31 - 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{field} must be an integer, not {type(value).__name__}")
-    if not low <= int(value) <= high:
-        raise ValueError(f"{field} must be from {low} to {high}, not {value}")
-    return int(value)
-
-
 def real_number(field: str, value: Any, *, positive: bool = True) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
         raise TypeError(f"{field} must be a number, not {type(value).__name__}")
+    value = value.item() if isinstance(value, np.generic) else value
     if not abs(value) < 1e300 or (positive and value <= 0):
         raise ValueError(f"{field} must be finite{' and positive' * positive}, not {value}")
     return float(value)
@@ -80,11 +74,11 @@ class Rotation:
             name: real_number(name, getattr(self, name), positive=name not in ("ext_factor", "attn_factor"))
             for name in ("freq_base", "freq_scale", "ext_factor", "attn_factor", "beta_fast", "beta_slow")
         }
-        checked["n_ctx_orig"] = whole_number("n_ctx_orig", self.n_ctx_orig, 0)
+        checked["n_ctx_orig"] = integer("n_ctx_orig", self.n_ctx_orig, 0, INT32_RANGE[1])
         checked["sections"] = self._checked_sections()
         if self.n_dims is not None:
-            checked["n_dims"] = whole_number("n_dims", self.n_dims, 2, MAX_HEAD_DIM)
-            if self.n_dims % 2:
+            checked["n_dims"] = integer("n_dims", self.n_dims, 2, MAX_HEAD_DIM)
+            if checked["n_dims"] % 2:
                 raise ValueError(f"n_dims must be even, not {self.n_dims}")
         if self.freq_factors is not None:
             checked["freq_factors"] = positive_numbers("freq_factors", self.freq_factors)
@@ -101,14 +95,14 @@ class Rotation:
         given = self.sections.tolist() if isinstance(self.sections, np.ndarray) else self.sections
         if not isinstance(given, list | tuple) or len(given) != SECTIONS:
             raise ValueError(f"sections must be {SECTIONS} counts of pairs in mode {self.mode}")
-        sections = tuple(whole_number("sections", count, 0, MAX_HEAD_DIM) for count in given)
+        sections = tuple(integer("sections", count, 0, MAX_HEAD_DIM) for count in given)
         if not any(sections[:3]):
             raise ValueError("sections: one of the first three must be positive")
         return sections
 
     def pairs(self, head_dim: int) -> int:
         """How many pairs turn in a head of this size. Raises if the parameters do not fit it."""
-        whole_number("head_dim", head_dim, 2, MAX_HEAD_DIM)
+        integer("head_dim", head_dim, 2, MAX_HEAD_DIM)
         if self.mode == "vision":
             if head_dim % 4 or self.n_dims not in (None, head_dim // 2):
                 raise ValueError(f"n_dims must be even and half of head_dim ({head_dim}) in mode vision")

@@ -8,14 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gemm.quant.rope import (
-    MAX_HEAD_DIM,
-    LongContext,
-    Rotation,
-    positive_numbers,
-    real_number,
-    whole_number,
-)
+from .checks import INT32_RANGE, integer
+from .rope import MAX_HEAD_DIM, LongContext, Rotation, positive_numbers, real_number
 
 _ORIGINAL_LENGTH = "original_max_position_embeddings"
 
@@ -47,7 +41,7 @@ class _Settings:
         return real_number(key, self.required(key) if default is None else self.values.get(key, default))
 
     def count(self, key: str) -> int:
-        return whole_number(key, self.required(key), 1)
+        return integer(key, self.required(key), 1, INT32_RANGE[1])
 
     def original_length(self) -> int:
         return self.count(_ORIGINAL_LENGTH if _ORIGINAL_LENGTH in self.values else "max_position_embeddings")
@@ -135,7 +129,7 @@ def read_hf_config(config: Mapping[str, Any]) -> tuple[Rotation, int]:
     if "mrope_section" in settings.values:
         raise ValueError("mrope_section is not read from a config; give mode and sections as keywords instead")
     head_dim = settings.values.get("head_dim") or settings.count("hidden_size") // settings.count("num_attention_heads")
-    head_dim = whole_number("head_dim", head_dim, 2, MAX_HEAD_DIM)
+    head_dim = integer("head_dim", head_dim, 2, MAX_HEAD_DIM)
     n_dims = int(head_dim * settings.number("partial_rotary_factor", 1.0))
     if n_dims % 2 or not 2 <= n_dims <= head_dim:
         raise ValueError(f"head_dim × partial_rotary_factor must be even and from 2 to {head_dim}, not {n_dims}")

@@ -6,7 +6,7 @@ A chain is a sequence of steps over named values. A name that no earlier step ma
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gemm.quant.rope import Rotation
+from .rope import Rotation
 
 FLOAT_BINARY = ("addf", "subf", "mulf", "divf")
 INTEGER_BINARY = ("addi", "subi", "muli", "andi", "ori", "xori", "divsi", "divui", "shli", "shrsi", "shrui")

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from gemm.quant.steps import APPROXIMATE, ROPES, Step, result_type
-from gemm.reference.elementwise import elementwise, quantize
-from gemm.reference.rope import rope, rope_with_weights
+
+from .elementwise import elementwise, quantize
+from .rope import rope, rope_with_weights
 
 MAX_ULP = {"expf": 2, "logf": 2}
 ACTIVATION_ERROR = (2e-6, 1e-8)  # relative, absolute
 ROPE_ERROR = 1e-6  # as a share of the head's largest rotated value
+_NEARLY_LARGEST = np.float32(3e38)  # the largest float32 has no spacing
 
 
 def apply_step(step: Step, operands: Sequence[np.ndarray]) -> np.ndarray:
@@ -33,22 +35,26 @@ def same_values(got: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 def step_agrees(step: Step, got: np.ndarray, operands: Sequence[np.ndarray]) -> bool:
     """Whether `got` is the step's result: exactly, or within the stated error of an approximate op."""
-    expected = apply_step(step, operands)
+    expected = apply_step(step, [np.broadcast_to(operands[0], got.shape), *operands[1:]])
     right = same_values(got, expected)
     if step.op in APPROXIMATE:
         with np.errstate(all="ignore"):
-            right |= np.abs(got.astype(np.float64) - expected) <= _allowed_error(step, expected)
+            allowed = _allowed_error(step, expected)
+            right |= np.isposinf(allowed) | (np.abs(got.astype(np.float64) - expected) <= allowed)
     return got.dtype == expected.dtype and bool(right.all())
 
 
 def _allowed_error(step: Step, expected: np.ndarray) -> np.ndarray:
     size = np.abs(np.nan_to_num(expected, nan=0, posinf=0, neginf=0))
     if step.op in MAX_ULP:
-        return MAX_ULP[step.op] * np.spacing(size)
+        return MAX_ULP[step.op] * np.spacing(np.minimum(size, _NEARLY_LARGEST))
     if step.op == "rope":
         heads = _in_heads(step, size)
         largest = heads.max(axis=-1, keepdims=True).astype(np.float64)
-        return (ROPE_ERROR * largest + np.spacing(heads)).reshape(size.shape)
+        allowed = ROPE_ERROR * largest + np.spacing(heads) + np.finfo(np.float32).tiny
+        # With an infinite channel, or a result that nearly overflows, the order of rounding decides the result.
+        overflows = ~(np.abs(_in_heads(step, expected)) < np.finfo(expected.dtype).max / 2)
+        return np.where(overflows, np.inf, allowed).reshape(size.shape)
     relative, absolute = ACTIVATION_ERROR
     return relative * size + absolute
 

@@ -1,0 +1,138 @@
+"""float32 functions on vectors, with no call to a library.
+
+They use no fused multiply-add, so every CPU gives the same bits. The polynomials are minimax fits, lowest power first.
+"""
+
+import math
+from collections.abc import Sequence
+
+from gemm.ir import F16, F32, I16, I32, Target, Value
+
+_SIGN = 0x80000000
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits
+_LN2_HIGH = 0.693359375  # nine bits, so that its product with an exponent is exact
+_LN2_LOW = math.log(2) - _LN2_HIGH
+_EXP_IS_ZERO, _EXP_IS_INFINITE = -105.0, 89.0
+
+_EXP = (0.49999994, 0.166665211, 0.041668389, 0.0083687352, 0.00138145592)  # (eʳ − 1 − r) / r², |r| ≤ ln 2 / 2
+_ATANH = (0.666667759, 0.399775386, 0.298718542)  # (2 atanh s − 2s) / s³ in s², |s| ≤ 0.172
+_SIN = (-0.166666552, 0.008332178, -0.000195172994)  # (sin x − x) / x³ in x², |x| ≤ π/4
+_COS = (-0.5, 0.0416666232, -0.00138867635, 2.43904506e-05)  # (cos x − 1) / x² in x²
+# Φ(−a) exp(a²/2) / t in t = 1 / (1 + 0.3a), 0 ≤ a ≤ 14.5, where Φ is the normal distribution function
+_TAIL = (0.119632006, 0.120712131, 0.100175962, 0.127691716, -0.0520339087, 0.204556659, -0.156158358, 0.0354237147)
+_TAIL_IS_ZERO = 14.5
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total
+
+
+def _at_least(x: Value, low: float) -> Value:
+    """NaN stays NaN."""
+    return x.like(low).max(x)
+
+
+def _rounds_natively(target: Target) -> bool:
+    return target.arch == "aarch64" or not {"avx2", "avx512f"}.isdisjoint(target.features)
+
+
+def to_whole(x: Value, direction: str) -> Value:
+    """`direction` is floor, ceil or roundeven."""
+    if _rounds_natively(x.f.target):
+        return x.intrinsic(direction)
+    size = x.intrinsic("fabs")
+    whole = (size + 2.0**23 - 2.0**23).intrinsic("copysign", x)
+    if direction == "floor":
+        whole = (whole > x).select(whole - 1, whole)
+    elif direction == "ceil":
+        whole = (whole < x).select(whole + 1, whole)
+    return (size < 2.0**23).select(whole.intrinsic("copysign", x), x)
+
+
+def exp(x: Value) -> Value:
+    x = x.like(_EXP_IS_INFINITE).min(_at_least(x, _EXP_IS_ZERO))
+    shifted = x * (1 / math.log(2)) + _ROUNDER
+    twos = shifted - _ROUNDER
+    rest = x - twos * _LN2_HIGH - twos * _LN2_LOW
+    near_one = rest * rest * _polynomial(rest, _EXP) + rest + 1
+    # Two factors, since 2 to the whole power is out of range for results that are denormal or near the largest.
+    biased = shifted.view(I32) - (x.like(_ROUNDER).view(I32) - 2 * 127)
+    half = biased >> 1
+    return near_one * (half << 23).view(F32) * (biased - half << 23).view(F32)
+
+
+def log(x: Value) -> Value:
+    denormal = x < 2.0**-126
+    bits = denormal.select(x * 2.0**23, x).view(I32)
+    exponent = bits - x.like(math.sqrt(0.5)).view(I32) >> 23
+    excess = (bits - (exponent << 23)).view(F32) - 1  # from √½ − 1 to √2 − 1
+    twos = exponent.to(F32) - denormal.select(x.like(23.0), 0.0)
+    ratio = excess / (excess + 2)
+    square, half_square = ratio * ratio, excess * excess * 0.5
+    small = ratio * (half_square + square * _polynomial(square, _ATANH)) + twos * _LN2_LOW
+    result = twos * _LN2_HIGH + (excess - (half_square - small))
+    result = (x < math.inf).select(result, x)
+    return (x > 0).select(result, x.eq(0).select(x.like(-math.inf), math.nan))
+
+
+def silu(x: Value) -> Value:
+    return _at_least(x, _EXP_IS_ZERO) / (exp(-x) + 1)
+
+
+def gelu(x: Value) -> Value:
+    size = x.intrinsic("fabs").min(_TAIL_IS_ZERO)
+    t = 1 / (size * 0.3 + 1)
+    tail = exp(size * size * -0.5) * (t * _polynomial(t, _TAIL))
+    return _at_least(x, -_TAIL_IS_ZERO) * (x < 0).select(tail, 1 - tail)
+
+
+def gelu_tanh(x: Value) -> Value:
+    """x (1 + tanh u) / 2 is x / (1 + exp(−2u))."""
+    x, slope = _at_least(x, _EXP_IS_ZERO), -2 * math.sqrt(2 / math.pi)
+    return x / (exp(x * (x * x * (slope * 0.044715) + slope)) + 1)
+
+
+def cos_sin(phase: Value) -> tuple[Value, Value]:
+    """Of an int32 angle in units of 2⁻³² turns."""
+    centred = phase + (1 << 29)  # its top two bits count the nearest quarter turn
+    x = (phase << 2).to(F32) * (2 * math.pi / 2**34)  # what is left, within ±π/4
+    square = x * x
+    sin = x * square * _polynomial(square, _SIN) + x
+    cos = square * _polynomial(square, _COS) + 1
+    swapped = centred << 1 < 0
+    cos, sin = swapped.select(sin, cos), swapped.select(cos, sin)
+    return _with_sign_of(centred + (1 << 30), cos), _with_sign_of(centred, sin)
+
+
+def _with_sign_of(integer: Value, x: Value) -> Value:
+    return (x.view(I32) ^ (integer & _SIGN)).view(F32)
+
+
+def _converts_halves(target: Target) -> bool:
+    return target.arch == "aarch64" or not {"f16c", "avx512f"}.isdisjoint(target.features)
+
+
+def from_half(bits: Value) -> Value:
+    """float32 from float16, which is held as int16."""
+    if _converts_halves(bits.f.target):
+        return bits.view(F16).to(F32)
+    wide = bits.to(I32)
+    size = (wide & 0x7FFF) << 13
+    rebiased = (size.view(F32) * 2.0**112).view(I32)
+    return _with_sign_of(wide, (size < 0x7C00 << 13).select(rebiased, size | 0x7F800000).view(F32))
+
+
+def to_half(x: Value) -> Value:
+    """To nearest, ties to even."""
+    if _converts_halves(x.f.target):
+        return x.to(F16).view(I16)
+    size = x.intrinsic("fabs")
+    bits = size.view(I32)
+    normal = bits + (0xFFF - (112 << 23)) + (bits >> 13 & 1) >> 13
+    denormal = (size + 0.5).view(I32) - x.like(0.5).view(I32)  # the sum's last bit is worth 2⁻²⁴
+    beyond = size.ne(size).select(bits.like(0x7E00), 0x7C00)
+    half = (size < 65536.0).select((size < 2.0**-14).select(denormal, normal), beyond)
+    return (half | x.view(I32) >> 16 & 0x8000).to(I16)

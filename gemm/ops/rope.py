@@ -1,0 +1,110 @@
+"""Rotary position embeddings on their own."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from gemm.quant.epilogue import operand_array
+from gemm.quant.rope import Rotation
+from gemm.quant.rope_config import read_hf_config
+from gemm.quant.steps import OPERANDS, Step
+
+from .elementwise import check_array
+from .loop import BoundLoop, Loop
+
+_WITH_WEIGHTS = Loop([Step("rope_with_weights", ("x", "weights"), "out")])
+
+
+class Rope:
+    """RoPE from positions, by ggml's parameters. x is [batch, tokens, heads, head_dim], float32 or float16."""
+
+    def __init__(
+        self,
+        *,
+        mode: str = "neox",
+        n_dims: int | None = None,
+        freq_base: float = 10000.0,
+        freq_scale: float = 1.0,
+        ext_factor: float = 0.0,
+        attn_factor: float = 1.0,
+        beta_fast: float = 32.0,
+        beta_slow: float = 1.0,
+        n_ctx_orig: int = 0,
+        freq_factors: Sequence[float] | np.ndarray | None = None,
+        sections: Sequence[int] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        lists: dict[str, Any] = {"freq_factors": freq_factors, "sections": sections}  # Rotation makes tuples of them
+        rotation = Rotation(
+            mode=mode, n_dims=n_dims, freq_base=freq_base, freq_scale=freq_scale, ext_factor=ext_factor,
+            attn_factor=attn_factor, beta_fast=beta_fast, beta_slow=beta_slow, n_ctx_orig=n_ctx_orig, **lists,
+        )  # fmt: skip
+        self._use(rotation, None)
+        self._threads = threads
+
+    @classmethod
+    def from_hf_config(cls, config: Mapping[str, Any], *, threads: int | None = None) -> Self:
+        """From the contents of a Hugging Face `config.json`."""
+        op = cls(threads=threads)
+        op._use(*read_hf_config(config))
+        return op
+
+    def __call__(self, x: np.ndarray, positions: Any, out: np.ndarray | None = None) -> np.ndarray:
+        """`positions` is [tokens] or [batch, tokens], behind an axis of 4 in the modes with sections."""
+        inputs, out = self._inputs(x, positions), _output(x, out)
+        self._loop(inputs, {"out": out}, self._threads)
+        return out
+
+    def bind(self, x: np.ndarray, positions: Any, out: np.ndarray) -> BoundLoop:
+        """Check once. Each call of the result reads the current x and positions, and fills `out`, which may be x."""
+        check_array("out", out)
+        return self._loop.bind(self._inputs(x, positions), {"out": _output(x, out)}, self._threads)
+
+    def _use(self, rotation: Rotation, head_dim: int | None) -> None:
+        self._loop = Loop([Step("rope", ("x", "positions"), "out", rotation=rotation)])
+        self._head_dim = head_dim
+
+    def _inputs(self, x: np.ndarray, positions: Any) -> dict[str, np.ndarray]:
+        _check_x(x)
+        if self._head_dim and x.shape[-1] != self._head_dim:
+            raise ValueError(f"x has heads of {x.shape[-1]} channels, but the config's head_dim is {self._head_dim}")
+        return {"x": x, "positions": operand_array("positions", positions, OPERANDS["rope"]["positions"])}
+
+
+def rope_with_weights(
+    x: np.ndarray, weights: np.ndarray, out: np.ndarray | None = None, *, threads: int | None = None
+) -> np.ndarray:
+    """RoPE from a table. Row t of `weights` holds token t's cosines, then its sines; pairs are NeoX's."""
+    _check_x(x)
+    check_array("weights", weights)
+    out = _output(x, out)
+    _WITH_WEIGHTS({"x": x, "weights": weights}, {"out": out}, threads)
+    return out
+
+
+def bind_rope_with_weights(
+    x: np.ndarray, weights: np.ndarray, out: np.ndarray, *, threads: int | None = None
+) -> BoundLoop:
+    """Check once. Binding again for another batch, token or head count uses the same compiled code."""
+    _check_x(x)
+    check_array("weights", weights)
+    check_array("out", out)
+    return _WITH_WEIGHTS.bind({"x": x, "weights": weights}, {"out": _output(x, out)}, threads)
+
+
+def _check_x(x: np.ndarray) -> None:
+    check_array("x", x)
+    if x.dtype.char not in "fe":
+        raise TypeError(f"x must be float32 or float16, not {x.dtype}")
+    if x.ndim < 3:
+        raise ValueError(f"x must be [batch, tokens, heads, head_dim] or [tokens, heads, head_dim]: {list(x.shape)}")
+
+
+def _output(x: np.ndarray, out: np.ndarray | None) -> np.ndarray:
+    if out is None:
+        return np.empty(x.shape, x.dtype)
+    check_array("out", out)
+    if out.shape != x.shape:
+        raise ValueError(f"out must have x's shape, {list(x.shape)}, not {list(out.shape)}")
+    return out
