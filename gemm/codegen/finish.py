@@ -14,11 +14,13 @@ from gemm.ir import F32, I32, I64, PTR, Args, Module, Type, Value
 from gemm.isa import Kernel
 from gemm.plan.scratch import RECORD_BYTES
 
+from .chain import Chain, run_chain
 from .prepare import ROW_CROSS_SUM, ROW_SCALE, ROW_SUM, ROW_ZERO_POINT, InputSpec
 from .rounding import COLUMN_ARRAYS, Column, requantizer
 from .rows import Tensor, each_row
 
 ACCUMULATE, DEQUANTIZE = "accumulate", "dequantize"
+CHAIN_PREFIX = "chain."
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class OutputSpec:
     n_tail: int  # N % the panel's width
     b_zero_point: str = "none"  # of packed B: none, layer or column
     strided: bool = False  # the values of a row of C are not adjacent
+    chain: Chain | None = None  # an epilogue: it takes the dequantized values, and does all the storing
 
 
 def finish_function(module: Module, prefix: str, kernel: Kernel, a: InputSpec, spec: OutputSpec) -> str:
@@ -37,9 +40,23 @@ def finish_function(module: Module, prefix: str, kernel: Kernel, a: InputSpec, s
     f = module.function(f"{prefix}finish", [PTR, PTR, I64, PTR, *[I64] * 5])
     block, sums, sums_stride, records, multi, first_row, rows, first_column, columns = f.parameters
     args, lanes = Args(block).within(prefix), kernel.isa.layout.width
-    c = Tensor(args, "c", multi, spec.strided)
     first = multi * args.integer("n_padded") + first_column
     arrays = {name: args.pointer(name) + first * kind.nbytes for name, kind in _column_arrays(a, spec).items()}
+    if spec.chain:
+        with each_row(f, Args(block), first_row, rows) as row:
+            source, record = sums + row.index * sums_stride, records + row.index * RECORD_BYTES
+            correct, a_scale = _corrector(args, kernel, a, spec, record, 0), (record + ROW_SCALE).load(F32)
+
+            def product(at_column: Value, count: int) -> Value:
+                at = at_column - first_column
+                column = _column_reader(arrays, at, count)
+                return correct((source + at * 4).load(I32 * count), column).to(F32) * a_scale * column("scale", F32)
+
+            indices = (multi, row.batch, row.m)
+            run_chain(spec.chain, args.within(CHAIN_PREFIX), indices, first_column, first_column + columns, product)
+        return f.name
+
+    c = Tensor(args, "c", multi, spec.strided)
     requantize = requantizer(args, spec.stage, lanes) if spec.stage in COLUMN_ARRAYS else None
     whole = columns & -lanes
 
@@ -49,9 +66,7 @@ def finish_function(module: Module, prefix: str, kernel: Kernel, a: InputSpec, s
         a_scale = (record + ROW_SCALE).load(F32).splat(lanes)
 
         def finish(at: Value, count: int) -> None:
-            def column(name: str, kind: Type) -> Value:
-                return (arrays[name] + at * kind.nbytes).load(kind * lanes)
-
+            column = _column_reader(arrays, at, lanes)
             x = correct((source + at * 4).load(I32 * lanes), column)
             if requantize:
                 x = requantize(x, column)
@@ -65,6 +80,10 @@ def finish_function(module: Module, prefix: str, kernel: Kernel, a: InputSpec, s
             with f.when(whole < columns):
                 finish(whole, spec.n_tail)
     return f.name
+
+
+def _column_reader(arrays: dict[str, Value], at: Value, lanes: int) -> Column:
+    return lambda name, kind: (arrays[name] + at * kind.nbytes).load(kind * lanes)
 
 
 def _column_arrays(a: InputSpec, spec: OutputSpec) -> dict[str, Type]:
@@ -81,13 +100,17 @@ def _column_arrays(a: InputSpec, spec: OutputSpec) -> dict[str, Type]:
 def _corrector(
     args: Args, kernel: Kernel, a: InputSpec, spec: OutputSpec, record: Value, lanes: int
 ) -> Callable[[Value, Column], Value]:
-    """From one row's Σab to its true sums."""
+    """From one row's Σab to its true sums, in vectors of `lanes`, or of any length if that is 0."""
+
+    def spread(value: Value) -> Value:
+        return value.splat(lanes) if lanes else value
+
     row_sum = (record + ROW_SUM).load(I32)
     row_terms = [(record + ROW_CROSS_SUM).load(I32)] if kernel.method.crossed else []
     if spec.b_zero_point == "layer":
         row_terms.append(row_sum * args.integer("b_zero_point", I32))
-    row_term = sum(row_terms[1:], row_terms[0]).splat(lanes) if row_terms else None
-    row_sums, zero_point = row_sum.splat(lanes), (record + ROW_ZERO_POINT).load(I32).splat(lanes)
+    row_term = spread(sum(row_terms[1:], row_terms[0])) if row_terms else None
+    row_sums, zero_point = spread(row_sum), spread((record + ROW_ZERO_POINT).load(I32))
 
     def correct(x: Value, column: Column) -> Value:
         x = x + column("column_terms", I32)

@@ -1,21 +1,25 @@
 """The quantized matrix product that users call."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gemm.codegen.matmul import output_prefix
 from gemm.cpu import host
 from gemm.isa import best, find_kernel
 from gemm.pack import PackedWeights, pack
 from gemm.plan import Plan, Problem, checked_overrides, choose
 from gemm.plan.values import MOST_THREADS
 from gemm.quant import Stage, checks
+from gemm.quant.epilogue import Epilogue, parse_epilogue
 from gemm.runtime import Argument, Job
 
 from .activations import Activations, for_call, require_a
 from .destination import require_apart, require_destination
+from .fused import FusedOutput, make_output
+from .layout import Arrays
 from .output import Output
 from .planning import checked_job
 from .product import problem_of
@@ -29,7 +33,7 @@ class Bound:
 
     __slots__ = ("_job", "plan")
 
-    def __init__(self, job: Job | None, plan: Plan) -> None:
+    def __init__(self, job: Callable[[], None] | None, plan: Plan) -> None:
         self._job, self.plan = job, plan
 
     def __call__(self) -> None:
@@ -37,11 +41,16 @@ class Bound:
             self._job()
 
 
+def _of_only_output(arguments: dict[str, Argument]) -> list[tuple[str, Argument]]:
+    return [(output_prefix(0) + name, value) for name, value in arguments.items()]
+
+
 class MatMul:
     """C = stage(A × b + bias).
 
     `b` is int8 or uint8, [K, N] or [multi, K, N], and a copy of it is packed; or it is `PackedWeights`. `threads` is
-    the most to use. `plan` is a `Plan`, or a dict of some of its fields, or `{"rule": "arm_gemm"}`.
+    the most to use. `plan` is a `Plan`, or a dict of some of its fields, or `{"rule": "arm_gemm"}`. `epilogue` is a
+    list of steps, such as `{"op": "addf", "rhs": "residual"}`, for the float32 values on their way to C.
     """
 
     def __init__(
@@ -52,7 +61,9 @@ class MatMul:
         threads: int | None = None,
         *,
         plan: Plan | Mapping[str, Any] | None = None,
+        epilogue: Sequence[Mapping[str, Any]] | Epilogue | None = None,
     ) -> None:
+        self._stage, self._epilogue = stage, parse_epilogue(epilogue)
         self.threads = host().cores if threads is None else checks.integer("threads", threads, 1, MOST_THREADS)
         self._overrides = checked_overrides(plan)
         isa = find_kernel(self._overrides["kernel"], host()).isa if "kernel" in self._overrides else best(host())
@@ -60,7 +71,7 @@ class MatMul:
             b = pack(b, isa, self.threads)
         elif b.layout != isa.layout:
             b = pack(b.unpack(), isa, self.threads)
-        self._output = Output(b, stage, bias)
+        self._output = make_output(b, stage, bias, self._epilogue)
         self._tuned: dict[Problem, Plan] = {}
         self._calls: dict[tuple[Any, ...], tuple[Job, Plan]] = {}
         self._latest_plan: Plan | None = None
@@ -71,7 +82,11 @@ class MatMul:
 
     @property
     def stage(self) -> Stage:
-        return self._output.stage
+        return self._stage
+
+    @property
+    def epilogue(self) -> Epilogue:
+        return self._epilogue
 
     @property
     def bias(self) -> np.ndarray | None:
@@ -89,7 +104,7 @@ class MatMul:
 
     def with_bias(self, bias: ArrayLike | None) -> "MatMul":
         """An op that shares these packed weights."""
-        op = MatMul(self.weights, self.stage, bias, self.threads, plan=self._overrides)
+        op = MatMul(self.weights, self.stage, bias, self.threads, plan=self._overrides, epilogue=self._epilogue)
         op._tuned = dict(self._tuned)
         return op
 
@@ -100,13 +115,20 @@ class MatMul:
         *,
         a_scale: ArrayLike | None = None,
         a_zero_point: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        inputs: Arrays | None = None,
+        outputs: Arrays | None = None,
     ) -> np.ndarray:
-        """`a` is [M, K], [batch, M, K] or [multi, batch, M, K]. Its scale and zero point: one value, or one per row."""
+        """`a` is [M, K], [batch, M, K] or [multi, batch, M, K]. Its scale and zero point: one value, or one per row.
+
+        The epilogue reads `positions` and `inputs`, and also stores the results of the steps that `outputs` names.
+        """
         activations = self._activations(a, a_scale, a_zero_point)
         if out is None:
             out = np.empty((*a.shape[:-1], self._output.n), self._output.out_type(a.dtype))
         else:
             self._require_out("out", out, a)
+        output = self._output_for(a, out, positions, inputs, outputs)
         if not out.size:
             return out
         scale, zero_point = activations.scale, activations.zero_point
@@ -115,8 +137,11 @@ class MatMul:
         if scale is not None and zero_point is not None:
             arrays += [("a_scale", scale), ("a_zero_point", zero_point)]
             key += (scale.strides, zero_point.strides)
+        if isinstance(output, FusedOutput):
+            arrays += _of_only_output(output.arrays())
+            key += output.key
         if (call := self._calls.get(key)) is None:
-            call = self._job(activations, out, self._overrides)
+            call = self._job(activations, output, out, self._overrides)
             for name, _ in arrays:
                 call[0].set(name, 0)  # the op must not keep the caller's arrays alive
             if len(self._calls) >= _MOST_REMEMBERED_CALLS:
@@ -133,15 +158,50 @@ class MatMul:
         *,
         a_scale: ArrayLike | None = None,
         a_zero_point: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        inputs: Arrays | None = None,
+        outputs: Arrays | None = None,
         plan: Plan | Mapping[str, Any] | None = None,
     ) -> Bound:
-        """Check once, for many runs. The scale and the zero point are copied now."""
+        """Check once, for many runs. The scale and the zero point are copied now; the epilogue's arrays are not."""
         activations = self._activations(a, a_scale, a_zero_point)
         self._require_out("c", c, a)
+        output = self._output_for(a, c, positions, inputs, outputs)
         if not c.size:
             return Bound(None, self.plan)
-        job, self._latest_plan = self._job(activations, c, self._overrides | checked_overrides(plan))
+        job, self._latest_plan = self._job(activations, output, c, self._overrides | checked_overrides(plan))
+        if isinstance(output, FusedOutput) and output.layout.follows_length:
+            return Bound(lambda: job.run_with(_of_only_output(output.frequencies())), self._latest_plan)
         return Bound(job, self._latest_plan)
+
+    def reference(
+        self,
+        a: np.ndarray,
+        *,
+        a_scale: ArrayLike | None = None,
+        a_zero_point: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        inputs: Arrays | None = None,
+    ) -> np.ndarray:
+        """What the same call must return, to the bit (any NaN for a NaN), by the slow reference."""
+        activations = self._activations(a, a_scale, a_zero_point)
+        c = np.empty((*a.shape[:-1], self._output.n), self._output.out_type(a.dtype))
+        return self._output_for(a, c, positions, inputs, None).reference(activations)
+
+    def example_inputs(self, a: np.ndarray) -> dict[str, np.ndarray]:
+        """Random `inputs` to time a call on `a` with."""
+        if not isinstance(self._output, FusedOutput):
+            return {}
+        return self._output.example_inputs((*a.shape[:-1], self._output.n), np.random.default_rng(0))
+
+    def _output_for(
+        self, a: np.ndarray, c: np.ndarray, positions: ArrayLike | None, inputs: Arrays | None, outputs: Arrays | None
+    ) -> Output:
+        if isinstance(self._output, FusedOutput):
+            return self._output.for_call(a, c, positions, inputs, outputs)
+        if positions is not None or inputs or outputs:
+            raise ValueError("positions, inputs and outputs are for an op with an epilogue")
+        return self._output
 
     def _activations(self, a: np.ndarray, scale: ArrayLike | None, zero_point: ArrayLike | None) -> Activations:
         output = self._output
@@ -154,9 +214,11 @@ class MatMul:
         require_destination(field, out, (*a.shape[:-1], self._output.n), self._output.out_type(a.dtype))
         require_apart(field, out, "a", a)
 
-    def _job(self, activations: Activations, c: np.ndarray, overrides: Mapping[str, Any]) -> tuple[Job, Plan]:
+    def _job(
+        self, activations: Activations, output: Output, c: np.ndarray, overrides: Mapping[str, Any]
+    ) -> tuple[Job, Plan]:
         problem = problem_of(activations.a, self._output.n)
-        return checked_job(lambda: self._choose(problem, overrides), activations, [(self._output, c)])
+        return checked_job(lambda: self._choose(problem, overrides), activations, [(output, c)])
 
     def _choose(self, problem: Problem, overrides: Mapping[str, Any]) -> Plan:
         return choose(problem, host(), overrides=overrides, threads=self.threads, n_multiple=self._output.n_multiple)

@@ -87,8 +87,11 @@ class Output:
         a = activations
         return reference.matmul(a.a, self.weights.unpack(), self.stage, self.bias, a.scale, a.zero_point)
 
-    def miniature(self, isa: Isa, k: int, n: int, rng: np.random.Generator) -> "Output":
-        """A small output that takes the same code, with full-range weights and results that span their type."""
+    def is_right(self, activations: Activations, c: np.ndarray) -> bool:
+        return np.array_equal(c, self.reference(activations))
+
+    def miniature(self, isa: Isa, k: int, n: int, rows: int, rng: np.random.Generator) -> "Output":
+        """A small output for A [2, 1, rows, k] and the same code, with full-range weights and results."""
         b = rng.integers(-128, 128, (2, k, n), dtype=np.int8)
         b[1, :, :2] = (-128, 127)
         zero_points = {"none": 0, "layer": -37, "column": rng.integers(-128, 128, n)}[self._zero_point_kind]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -89,7 +90,7 @@ class Product:
         trial = self._miniature(spec)
         trial._job(code)()
         for output, c in trial.outputs:
-            if not np.array_equal(c, output.reference(trial.activations)):
+            if not output.is_right(trial.activations, c):
                 raise WrongResultError(f"kernel {self.kernel.name} disagrees with the reference")
 
     def _miniature(self, spec: MatMulSpec) -> "Product":
@@ -106,10 +107,11 @@ class Product:
             activations = Activations(activations.a, scale.astype(np.float32), zero_point.astype(np.int32))
         outputs = []
         for (output, _), own in zip(self.outputs, spec.outputs, strict=True):
-            small = output.miniature(kernel.isa, k, 2 * width + kernel.isa.layout.width + own.n_tail, rng)
+            small = output.miniature(kernel.isa, k, 2 * width + kernel.isa.layout.width + own.n_tail, rows, rng)
             c = np.zeros((2, 1, rows, small.n), small.out_type(a.dtype))
             outputs.append((small, _laid_out(c, own.strided)))
-        plan = dataclasses.replace(self.plan, m_block=2 * height, n_block=2 * width, k_block=2 * k_step, threads=1)
+        n_block = math.lcm(2 * width, *(small.n_multiple for small, _ in outputs))
+        plan = dataclasses.replace(self.plan, m_block=2 * height, n_block=n_block, k_block=2 * k_step, threads=1)
         return Product(kernel, plan, activations, outputs)
 
 
