@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gemm.ir import I32, VOID, Module, Target, entry_point
+from gemm.ir import I32, VOID, Module, Target, Value, entry_point
 from gemm.isa import Kernel
 from gemm.isa.common import pinned
 
@@ -31,15 +31,22 @@ class PeakSpec:
         module, kernel = Module(self.target), self.kernel
         f, _, scratch, begin, end, _ = entry_point(module)
         zeros = kernel.method.zeros(f, kernel.out_height, kernel.out_width)
-        with f.loop(begin * PROBE_DEPTH, end * PROBE_DEPTH, 4 * _REGISTER_ROUNDS, carry=zeros, nonempty=True) as loop:
-            sums = loop.carried
+        if not zeros or pinned(zeros[0]) is zeros[0]:  # unpinned, LLVM would take the arithmetic out of the loop
+            return None
+        carry = [*zeros[:1] * 4, *zeros]
+        with f.loop(begin * PROBE_DEPTH, end * PROBE_DEPTH, 4 * _REGISTER_ROUNDS, carry, nonempty=True) as loop:
+            operands, sums = loop.carried[:4], loop.carried[4:]
+
+            def operand(index: int) -> Value:
+                operands[index] = pinned(operands[index])
+                return operands[index]
+
             for _ in range(_REGISTER_ROUNDS):
-                sums = [new for old in sums if (new := kernel.method.arithmetic_alone(old)) is not None]
+                sums = [new for old in sums if (new := kernel.method.arithmetic_alone(old, operand)) is not None]
             if not sums:
-                loop.carry(*loop.carried)
                 return None
-            loop.carry(*sums)
-        scratch.store(sum(loop.results[1:], loop.results[0]))
+            loop.carry(*operands, *sums)
+        scratch.store(sum(sums[1:], sums[0]))
         return module
 
     def _from_l1(self) -> Module:

@@ -93,9 +93,11 @@ class Function:
         keyword = "asm sideeffect" if ordered else "asm"
         return self.emit(result, f'call {result} {keyword} "{text}", "{constraints}"({", ".join(map(str, arguments))})')
 
-    def stack(self, nbytes: int, align: int = 8) -> Value:
-        slot = Value(self, PTR, self._name("%v"))
-        self._head.append(f"{slot.text} = alloca [{nbytes} x i8], align {align}")
+    def stack(self, nbytes: int, align: int = 8, name: str = "") -> Value:
+        """Space in this function's frame. Every request with one `name` gets the same space."""
+        slot = Value(self, PTR, f"%{name}" if name else self._name("%v"))
+        if (line := f"{slot.text} = alloca [{nbytes} x i8], align {align}") not in self._head:
+            self._head.append(line)
         return slot
 
     def prefetch(self, address: Value) -> None:

@@ -6,11 +6,11 @@ from types import ModuleType
 
 from gemm.cpu import Cpu, host
 
-from . import avx2, neon_dot, portable
+from . import amx, avx2, avx512_vnni, avx512bw, avx_vnni, neon_dot, portable
 from .description import Isa, Kernel
 
 # Best first. Each module has NEEDS and describe(cpu), and is named after its instruction set.
-_MODULES = (avx2, neon_dot, portable)
+_MODULES = (amx, avx512_vnni, avx_vnni, avx512bw, avx2, neon_dot, portable)
 MODULES: dict[str, ModuleType] = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 _LOWERED = "-lowered"
 

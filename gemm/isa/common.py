@@ -1,8 +1,9 @@
 """Pieces that the instruction sets share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from gemm.ir import I8, I32, Function, Type, Value
+from gemm.ir import I8, I32, Value
 
 from .description import Method, Step
 
@@ -23,19 +24,11 @@ def pinned(value: Value) -> Value:
 
     Otherwise LLVM regroups the unrolled integer sums and starts every load early, and then spills.
     """
-    register = _register_class(value.f, value.type)
-    return value.f.assembly(value.type, "", f"={register},0", value) if register else value
-
-
-def any_register(f: Function, kind: Type) -> Value | None:
-    """Whatever some register holds: a value that costs nothing, and that LLVM cannot reason about."""
-    register = _register_class(f, kind)
-    return f.assembly(kind, "", f"={register}") if register else None
-
-
-def _register_class(f: Function, kind: Type) -> str | None:
-    register_bits = f.target.vector_bits if f.target.arch == "x86_64" else 128
-    return _REGISTER_CLASS.get(f.target.arch) if 8 * kind.nbytes <= register_bits else None
+    target = value.f.target
+    register_bits = target.vector_bits if target.arch == "x86_64" else 128
+    if target.arch not in _REGISTER_CLASS or 8 * value.type.nbytes > register_bits:
+        return value
+    return value.f.assembly(value.type, "", f"={_REGISTER_CLASS[target.arch]},0", value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +41,8 @@ class BroadcastDot(Method):
     def dot(self, sums: Value, a: Value, b: Value) -> Value:
         return plain_dot(sums, a, b, 4, self.a_signed) if self.lowered else self.instruction(sums, a, b)
 
-    def arithmetic_alone(self, sums: Value) -> Value | None:
-        a, b = (any_register(sums.f, I8 * (4 * self.lanes)) for _ in range(2))
-        return None if a is None or b is None else pinned(self.dot(sums, a, b))
+    def arithmetic_alone(self, sums: Value, operand: Callable[[int], Value]) -> Value | None:
+        return pinned(self.dot(sums, operand(0).view(I8), operand(1).view(I8)))
 
     def step(self, step: Step, sums: list[Value]) -> list[Value]:
         sums, vectors = list(sums), step.width // self.lanes

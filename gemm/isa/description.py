@@ -4,7 +4,7 @@ An `Isa` fixes the layout of packed B. Each of its `Method`s is a way to multipl
 register tile is a `Kernel`. B is always int8 when packed; A is turned into whatever the method wants.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -107,8 +107,8 @@ class Method:
             for address, vector in pieces:
                 address.store(vector)
 
-    def arithmetic_alone(self, sums: Value) -> Value | None:
-        """Four more products in each lane of one accumulator, from registers: for measuring the peak."""
+    def arithmetic_alone(self, sums: Value, operand: Callable[[int], Value]) -> Value | None:
+        """Four more products in each lane of one accumulator, from the registers `operand(0…3)`: for the peak."""
         return None
 
     def efficiency(self, height: int, width: int) -> float:

@@ -1,10 +1,11 @@
 """Multiplying 16-bit pairs: the exact way on x86 without VNNI, where the 8-bit instruction saturates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from gemm.ir import I8, I16, I32, Type, Value
 
-from .common import any_register, pinned, plain_dot
+from .common import pinned, plain_dot
 from .description import Method, Step
 
 _PMADDWD = {8: "llvm.x86.sse2.pmadd.wd", 16: "llvm.x86.avx2.pmadd.wd", 32: "llvm.x86.avx512.pmaddw.d.512"}
@@ -34,12 +35,10 @@ class Pairs(Method):
     def add_products(self, sums: Value, a: list[Value], b: list[Value]) -> Value:
         return pinned(sums + multiply_pairs(a[0], b[0], self.lowered))
 
-    def arithmetic_alone(self, sums: Value) -> Value | None:
+    def arithmetic_alone(self, sums: Value, operand: Callable[[int], Value]) -> Value | None:
         for _ in range(2 // self.pairs_at_once):
-            operands = [any_register(sums.f, I16 * (2 * self.lanes)) for _ in range(2 * self.pairs_at_once)]
-            if not (found := [operand for operand in operands if operand is not None]):
-                return None
-            sums = self.add_products(sums, found[::2], found[1::2])
+            pairs = [operand(index).view(I16) for index in range(2 * self.pairs_at_once)]
+            sums = self.add_products(sums, pairs[::2], pairs[1::2])
         return sums
 
     def step(self, step: Step, sums: list[Value]) -> list[Value]:
