@@ -1,7 +1,7 @@
 """The quantized matrix product that users call."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,9 @@ from gemm.plan.values import MOST_THREADS
 from gemm.quant import Stage, checks
 from gemm.quant.epilogue import Epilogue, parse_epilogue
 from gemm.runtime import Argument, Job
+from gemm.tune.result import Result
 
+from . import tuning
 from .activations import Activations, for_call, require_a
 from .destination import require_apart, require_destination
 from .fused import FusedOutput, make_output
@@ -31,14 +33,14 @@ _MOST_REMEMBERED_CALLS = 64
 class Bound:
     """Each call reads the bound `a` as it is then, and fills the bound `c`."""
 
-    __slots__ = ("_job", "plan")
+    __slots__ = ("_job", "_run", "plan")
 
-    def __init__(self, job: Callable[[], None] | None, plan: Plan) -> None:
-        self._job, self.plan = job, plan
+    def __init__(self, job: Job | None, plan: Plan, run: Callable[[], None] | None = None) -> None:
+        self._job, self._run, self.plan = job, run or job, plan
 
     def __call__(self) -> None:
-        if self._job:
-            self._job()
+        if self._run:
+            self._run()
 
 
 def _of_only_output(arguments: dict[str, Argument]) -> list[tuple[str, Argument]]:
@@ -108,6 +110,17 @@ class MatMul:
         op._tuned = dict(self._tuned)
         return op
 
+    @overload
+    def tune(self, m: int = ..., budget_s: float = ..., **options: Any) -> Result: ...
+    @overload
+    def tune(self, m: Sequence[int], budget_s: float = ..., **options: Any) -> list[Result]: ...
+    def tune(self, m: int | Sequence[int] = _DEFAULT_M, budget_s: float = 5.0, **options: Any) -> Result | list[Result]:
+        """Search for the fastest plan for M rows, or for each of several M, and use it from then on.
+
+        The options are `batch`, `a_dtype`, `space`, `sweep`, `cold`, `store` and `progress`: see docs/tuning.md.
+        """
+        return tuning.tune(self, m, budget_s, **options)
+
     def __call__(
         self,
         a: np.ndarray,
@@ -171,7 +184,7 @@ class MatMul:
             return Bound(None, self.plan)
         job, self._latest_plan = self._job(activations, output, c, self._overrides | checked_overrides(plan))
         if isinstance(output, FusedOutput) and output.layout.follows_length:
-            return Bound(lambda: job.run_with(_of_only_output(output.frequencies())), self._latest_plan)
+            return Bound(job, self._latest_plan, lambda: job.run_with(_of_only_output(output.frequencies())))
         return Bound(job, self._latest_plan)
 
     def reference(
@@ -221,4 +234,8 @@ class MatMul:
         return checked_job(lambda: self._choose(problem, overrides), activations, [(output, c)])
 
     def _choose(self, problem: Problem, overrides: Mapping[str, Any]) -> Plan:
-        return choose(problem, host(), overrides=overrides, threads=self.threads, n_multiple=self._output.n_multiple)
+        tuned = tuning.stored_plan(self, problem, overrides)
+        if tuned and not overrides:
+            return tuned
+        n_multiple = self._output.n_multiple
+        return choose(problem, host(), overrides=overrides, threads=self.threads, n_multiple=n_multiple, base=tuned)

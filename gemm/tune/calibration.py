@@ -1,0 +1,66 @@
+"""This host's peak and bandwidths, for the cost model and the roofline."""
+
+import contextlib
+import dataclasses
+import json
+import math
+import time
+from pathlib import Path
+
+from gemm.cpu import Cpu, host
+from gemm.files import home, write_atomically
+from gemm.isa import best
+from gemm.plan.cost import Rates
+from gemm.plan.roofline import Roofline, roofline
+from gemm.plan.values import Plan, Problem
+from gemm.runtime import probe
+from gemm.tune.machine import digest, this_machine
+
+FORMAT = 1
+MAX_AGE_S = 24 * 3600  # a probe that met a busy machine must not mislead for ever
+MAX_SWEEP_BYTES = 512 << 20
+
+
+def beyond_caches_bytes(cpu: Cpu) -> int:
+    """Enough that the start of a sweep has left every cache by its end."""
+    return min(2 * (cpu.l3_bytes + cpu.l2_bytes * max(cpu.cores // cpu.l2_sharers, 1)), MAX_SWEEP_BYTES)
+
+
+def _path() -> Path:
+    return home() / "calibration" / f"{FORMAT}-{digest(this_machine())}.json"
+
+
+def stored_rates() -> Rates | None:
+    path = _path()
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        rates = Rates(**json.loads(path.read_bytes()))
+        if time.time() - path.stat().st_mtime < MAX_AGE_S and all(0 < r < math.inf for r in dataclasses.astuple(rates)):
+            return rates
+    return None
+
+
+def calibrate() -> Rates:
+    """The stored rates of one core; probes for them if there are none."""
+    if rates := stored_rates():
+        return rates
+    cpu = host()
+    memory = probe.read_bytes_per_s(beyond_caches_bytes(cpu))
+    rates = Rates(
+        macs_per_s=probe.peak_macs_per_s(best(cpu)),
+        l2_bytes_per_s=probe.read_bytes_per_s(cpu.l2_bytes // 2),
+        l3_bytes_per_s=probe.read_bytes_per_s(min(cpu.l3_bytes // 2, 4 * cpu.l2_bytes)) if cpu.l3_bytes else memory,
+        memory_bytes_per_s=memory,
+    )
+    with contextlib.suppress(OSError):
+        write_atomically(_path(), [json.dumps(dataclasses.asdict(rates)).encode()], durable=False)
+    return rates
+
+
+def roofline_of(problem: Problem, plan: Plan, cpu: Cpu, rates: Rates, *, cold: bool, c_itemsize: int) -> Roofline:
+    """With the bandwidth of the nearest level that holds the weights, as if it grew with each thread."""
+    weight_bytes = problem.multi * problem.k * problem.n
+    if cold or weight_bytes > cpu.l3_bytes + plan.threads * cpu.l2_bytes:
+        bytes_per_s = rates.memory_bytes_per_s
+    else:
+        bytes_per_s = rates.l2_bytes_per_s if weight_bytes <= plan.threads * cpu.l2_bytes else rates.l3_bytes_per_s
+    return roofline(problem, plan.threads * rates.macs_per_s, plan.threads * bytes_per_s, c_itemsize=c_itemsize)

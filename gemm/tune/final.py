@@ -1,0 +1,80 @@
+"""The final: a few plans are timed again, and only these fresh samples decide.
+
+The search picks the luckiest of many candidates, so its own samples flatter its choice.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gemm.tune.arena import Arena, Budget, Entrant, round_s
+from gemm.tune.statistics import Speedup, samples_needed
+
+CONFIDENCE = 0.95  # that all comparisons with one plan hold at once
+MAX_ROUNDS = 400
+BYSTANDERS_SHARE = 0.35  # of the final's time, unless they need more for an interval
+AFTER_CANCEL_S = 0.8
+
+
+@dataclass(frozen=True)
+class Final:
+    default: Entrant  # wins unless another is shown to be faster
+    challengers: Sequence[Entrant]
+    baselines: Sequence[Entrant]
+    steps: Sequence[Entrant]  # on the way from the model's plan to a challenger; timed only to explain the gain
+
+    @property
+    def compared(self) -> list[Entrant]:
+        return list(dict.fromkeys([self.default, *self.challengers, *self.baselines]))
+
+    @property
+    def confidence(self) -> float:
+        """Of one comparison: the risk is shared among them (Bonferroni)."""
+        return 1 - (1 - CONFIDENCE) / max(len(self.compared) - 1, 1)
+
+    @property
+    def conclusive(self) -> bool:
+        """Whether there were enough rounds to show any difference at all."""
+        return len(self.default.final) >= samples_needed(self.confidence)
+
+    def speedup(self, entrant: Entrant, over: Entrant) -> Speedup:
+        return Speedup.of(entrant.final, over.final, self.confidence)
+
+    def play(self, arena: Arena, budget: Budget) -> None:
+        """Who is timed how often never depends on the final's own samples, which would void the intervals."""
+        contenders = [self.default, *self.challengers]
+        bystanders = [entrant for entrant in dict.fromkeys([*self.baselines, *self.steps]) if entrant not in contenders]
+        needed = samples_needed(self.confidence)
+        end_s = min(budget.total_s, budget.spent_s() + AFTER_CANCEL_S) if arena.cancelled else budget.total_s
+        bystander_rounds = 0
+        for number in range(len(self.default.final), MAX_ROUNDS):
+            left_s = end_s - budget.spent_s()
+            if number and (left_s < round_s(contenders) or (arena.cancelled and number >= 2 * needed)):
+                break
+            reserved_s = max(needed - number, 1) * round_s(contenders)
+            their_share_s = BYSTANDERS_SHARE * number * round_s(contenders) / (1 - BYSTANDERS_SHARE)
+            their_turn = bystander_rounds < needed or bystander_rounds * round_s(bystanders) <= their_share_s
+            with_bystanders = number == 0 or (their_turn and left_s >= reserved_s + round_s(bystanders))
+            bystander_rounds += with_bystanders
+            for entrant, seconds in arena.round(contenders + bystanders if with_bystanders else contenders).items():
+                entrant.final[number] = seconds
+            if arena.cancelled:
+                end_s = min(end_s, budget.spent_s() + AFTER_CANCEL_S)
+
+    def winner(self, eligible: Sequence[Entrant]) -> Entrant:
+        """The fastest of those that are shown to beat the default, or else the default."""
+        contenders = [self.default, *self.challengers]
+        levels = {
+            number: statistics.fmean(math.log(entrant.final[number]) for entrant in contenders)
+            for number in self.default.final
+        }
+
+        def score(entrant: Entrant) -> float:
+            return statistics.median(math.log(seconds) - levels[number] for number, seconds in entrant.final.items())
+
+        def best_over(holder: Entrant) -> Entrant:
+            return min((e for e in eligible if self.speedup(e, holder).faster), key=score, default=holder)
+
+        # The second step is for a baseline that beats the first step's choice on the rounds that the two share.
+        return best_over(best_over(self.default))
