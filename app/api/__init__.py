@@ -8,17 +8,25 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from ..service import Service
-from . import acl, cpus, health, history, jobs, problems, shapes
+from . import acl, cpus, health, history, host, jobs, ops, plan, problems, records, run, shapes, tune, weights, workers
 from .access import AccessGuard
 from .intake import Intake
 from .observe import Observer
 from .openapi import describe_errors_and_token
 
 ROUTERS = [
+    plan.router,
+    run.router,
+    weights.router,
+    ops.router,
+    host.router,
+    workers.router,
     cpus.router,
     acl.router,
     shapes.router,
+    tune.router,
     jobs.router,
+    records.router,
     history.router,
     health.router,
 ]

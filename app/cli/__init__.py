@@ -12,6 +12,11 @@ from ..errors import ServiceError, from_exception
 # Only the module of the chosen command is imported.
 COMMANDS = {
     "serve": "start the service and its dashboard",
+    "plan": "show the kernel and blocks for a product, on any CPU",
+    "run": "verify and time a product on this machine",
+    "tune": "search for the fastest plan on this machine",
+    "records": "list, export, import and apply stored winners",
+    "worker": "join a fleet, and take the jobs for this kind of CPU",
 }
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130
 

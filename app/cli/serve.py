@@ -18,20 +18,17 @@ from ..api import create_app
 from ..errors import ServiceError
 from ..service import Service
 from ..settings import Settings, is_loopback
+from .flags import add_settings, settings_from
+
+SETTINGS = [name for name in Settings.model_fields if name != "worker_timeout_s"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for name, field in Settings.model_fields.items():
-        default = "" if field.default in (None, []) else f" (default: {field.default})"
-        parser.add_argument(
-            f"--{name.replace('_', '-')}", metavar=name.split("_")[-1].upper(), help=f"{field.description}{default}"
-        )
-    parser.epilog = "Each flag is also an environment variable: --max-queue is GEMMTUNE_MAX_QUEUE."
+    add_settings(parser, SETTINGS)
 
 
 def main(args: argparse.Namespace) -> None:
-    flags = {name: value for name in Settings.model_fields if (value := getattr(args, name)) is not None}
-    settings = Settings(**flags)
+    settings = settings_from(args)
     listener = _listen(settings)
     logs.configure(settings.log_level)
     if settings.token is None and not is_loopback(settings.host):

@@ -9,6 +9,7 @@ from gemm.plan.values import Tile
 from .base import Body, Positive, Reply
 
 Order = Literal["rows", "columns"]
+Rule = Literal["model", "arm_gemm", "arm_gemm_l1"]
 
 
 class TileSpec(Body):
@@ -23,14 +24,15 @@ class TileSpec(Body):
 
 
 class PlanChoices(Body):
-    kernel: str | None = Field(None, max_length=100)
+    kernel: str | None = Field(default=None, max_length=100)
     k_block: Positive | None = None
     n_block: Positive | None = None
     m_block: Positive | None = None
     threads: Positive | None = None
     order: Order | None = None
     pack_a: bool | None = None
-    prefetch: int | None = Field(None, ge=0, lt=1 << 31)
+    prefetch: int | None = Field(default=None, ge=0, le=1 << 20)
+    rule: Rule | None = Field(default=None, description="Where the blocks that are not given come from")
 
 
 class PlanOverrides(PlanChoices):
@@ -38,6 +40,12 @@ class PlanOverrides(PlanChoices):
 
     source: Any = None
     warnings: Any = None
+    tile: Any = None
+    window: Any = None
+    packed_bytes: Any = None
+    scratch_bytes: Any = None
+    working_set: Any = None
+    predicted_s: Any = None
 
     def overrides(self) -> dict[str, Any]:
         return self.model_dump(include=set(PlanChoices.model_fields), exclude_none=True)
@@ -54,3 +62,19 @@ class PlanReply(Reply):
     prefetch: int
     source: str = Field(description="model, arm_gemm, arm_gemm_l1, tuned or caller")
     warnings: list[str]
+
+
+class WorkingSet(Reply):
+    """The bytes that should stay in each cache."""
+
+    l1_bytes: int
+    l2_bytes: int
+    l3_bytes: int
+
+
+class DescribedPlan(PlanReply):
+    tile: TileSpec
+    window: list[int] = Field(description="Work items: row tiles, batch, n blocks and multi, the first fastest")
+    packed_bytes: int
+    scratch_bytes: int = Field(description="Of all threads")
+    working_set: WorkingSet

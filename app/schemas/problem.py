@@ -26,7 +26,7 @@ CacheSize = Annotated[
 class Target(Body):
     """The CPU to plan for. What is left out comes from the host."""
 
-    cpu: str | None = Field(None, max_length=100, description="A preset's name, as /v1/cpus lists them")
+    cpu: str | None = Field(default=None, max_length=100, description="A preset's name, as /v1/cpus lists them")
     l1_bytes: CacheSize | None = None
     l2_bytes: CacheSize | None = None
     l3_bytes: CacheSize | None = None

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..store.database import Selection
 from .base import Positive, Reply
+from .tune import TuneProgress, TuneResult
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 
@@ -16,11 +17,11 @@ class Listing(BaseModel):
     model_config = ConfigDict(extra="forbid")
     NOT_COLUMNS: ClassVar = {"label", "sort", "order", "limit", "offset", "format"}
 
-    label: str | None = Field(None, max_length=200, description="Text that the label contains")
+    label: str | None = Field(default=None, max_length=200, description="Text that the label contains")
     sort: str = "created_at"
     order: Literal["asc", "desc"] = "desc"
-    limit: int | None = Field(None, ge=1, le=1000, description="50 unless given; for CSV, all")
-    offset: int = Field(0, ge=0, lt=1 << 31)
+    limit: int | None = Field(default=None, ge=1, le=1000, description="50 unless given; for CSV, all")
+    offset: int = Field(default=0, ge=0, lt=1 << 31)
     format: Literal["json", "csv"] = "json"
 
     def selection(self) -> Selection:
@@ -34,7 +35,7 @@ class RunListing(Listing):
         "created_at", "kind", "label", "machine", "cpu", "m", "n", "k", "batch", "kernel", "threads", "median_s", "gops"
     ] = "created_at"
     kind: Literal["run", "tune"] | None = None
-    machine: str | None = Field(None, description="A host's name")
+    machine: str | None = Field(default=None, description="A host's name")
     cpu: str | None = None
     job_id: str | None = None
     m: Positive | None = None
@@ -49,7 +50,7 @@ class JobListing(Listing):
     sort: Literal["created_at", "finished_at", "kind", "label", "state", "machine", "m", "n", "k"] = "created_at"
     kind: str | None = None
     state: State | None = None
-    machine: str | None = Field(None, description="A host's name")
+    machine: str | None = Field(default=None, description="A host's name")
     m: Positive | None = None
     n: Positive | None = None
     k: Positive | None = None
@@ -119,7 +120,9 @@ class JobSummary(Reply):
 
 class Job(JobSummary):
     request: dict[str, Any]
-    result: dict[str, Any] | None = Field(description="While it runs, the best so far")
+    result: TuneResult | TuneProgress | dict[str, Any] | None = Field(
+        union_mode="left_to_right", description="While it runs, the best so far. Its form depends on the job's kind."
+    )
 
 
 class Accepted(Reply):

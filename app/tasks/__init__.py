@@ -11,8 +11,13 @@ from typing import Any
 from .control import Control
 
 # Named rather than imported, so that the API process need not load them.
-TASKS: dict[str, str] = {
-    # name: "module:function"
+TASKS = {
+    "run": ".run:run",
+    "pack": ".pack:pack",
+    "probe": ".probe:probe",
+    "tune": ".tune:tune",
+    "rope": ".ops:rope",
+    "elementwise": ".ops:elementwise",
 }
 
 

@@ -1,0 +1,35 @@
+"""Run one product: verify it, time it, and keep the timing."""
+
+import asyncio
+import dataclasses
+from typing import Any
+
+from fastapi import Request
+
+from .. import limits
+from ..schemas.run import RunReply, RunRequest
+from ..store.runs import add_run
+from .arrays import as_accepted
+from .routing import TheService, new_router, takes_arrays
+
+router = new_router("run")
+
+
+@router.post("/run", response_model=RunReply, openapi_extra=takes_arrays("a"))
+async def run(body: RunRequest, request: Request, service: TheService) -> Any:
+    """Compute a product on this machine, compare it with the reference, and time it.
+
+    The plan is the `model` plan for the caches given; with none given, a stored winner comes first. `plan` overrides
+    both. Whatever CPU the plan is for, the timing is this machine's.
+    """
+    payload, weights_shape = body.payload(), None
+    if body.weights is not None:
+        stored = await asyncio.to_thread(service.database.get, "weights", body.weights, field="weights")
+        weights_shape = stored["multi"], stored["k"], stored["n"]
+        payload |= {name: value for name, value in stored["defaults"].items() if payload.get(name) is None}
+    problem = body.problem(weights_shape)
+    limits.check_product(service.settings, problem, body.most_threads(), cold=body.cold)
+    result = await service.call("run", payload | dataclasses.asdict(problem))
+    c = result.pop("c", None)
+    id = await asyncio.to_thread(add_run, service.database, result, body.label)
+    return as_accepted(request, RunReply(**result, id=id, c=c))

@@ -1,0 +1,55 @@
+"""Packing weights, and the ones that are stored."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import Query, Request
+
+from gemm.plan.arm_gemm import packed_bytes
+from gemm.plan.values import Problem
+
+from .. import limits
+from ..errors import refusal
+from ..schemas.base import Page
+from ..schemas.pack import PackReply, PackRequest
+from ..schemas.run import b_sizes
+from ..schemas.stored import StoredWeights, WeightsListing
+from .arrays import as_accepted
+from .listing import OR_CSV, list_table
+from .routing import TheService, new_router, takes_arrays
+
+router = new_router("weights")
+
+
+@router.post("/pack", response_model=PackReply, openapi_extra=takes_arrays("b"))
+async def pack(body: PackRequest, request: Request, service: TheService) -> Any:
+    """Pack B for this machine's kernels, and store it with its bias and quant."""
+    problem = Problem(m=1, **b_sizes(body.b))
+    limits.check_dimensions(service.settings, problem)
+    limits.check(service.settings, "max_memory_bytes", "memory for b", 2 * limits.packed_bytes_at_most(problem))
+    if body.tile is not None:
+        if body.layout != "arm_gemm":
+            raise refusal("tile", 'applies only to "layout": "arm_gemm"; all native kernels share one layout')
+        limits.check(service.settings, "max_body_bytes", "b, padded to tile", packed_bytes(problem, body.tile.tile()))
+    await asyncio.to_thread(service.weights.check_room, body.b.nbytes)
+    with service.weights.drafting() as id:
+        result = await service.call("pack", {"id": id, "request": body.payload()})
+        defaults = body.model_dump(mode="json", include={"bias", "quant"}, exclude_none=True)
+        row = result.pop("stored") | {"id": id, "label": body.label, "defaults": defaults}
+        stored = await asyncio.to_thread(service.weights.add, row)
+    return as_accepted(request, PackReply(**stored, **result))
+
+
+@router.get("/weights", response_model=Page[StoredWeights], responses=OR_CSV)
+def list_weights(query: Annotated[WeightsListing, Query()], service: TheService) -> Any:
+    return list_table(service.database, "weights", StoredWeights, query)
+
+
+@router.get("/weights/{id}", response_model=StoredWeights)
+def read_weights(id: str, service: TheService) -> Any:
+    return service.database.get("weights", id)
+
+
+@router.delete("/weights/{id}", status_code=204)
+def delete_weights(id: str, service: TheService) -> None:
+    service.weights.delete(id)

@@ -1,0 +1,53 @@
+"""gemmtune plan"""
+
+import argparse
+
+from .. import limits
+from ..planning import PlanRequest, PlansReply, PredictedPlan, plans_for
+from ..settings import Settings
+from . import display, options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shape", type=options.shape, metavar="MxNxK")
+    options.add_problem(parser)
+    options.add_target(parser)
+    parser.add_argument("--tile", type=_tile, metavar="HxWxU", help="plan for another library's tile, such as 4x16x4")
+    parser.add_argument("--epilogue", type=options.json_value, metavar="JSON", help="a list of fused steps, or @FILE")
+
+
+def _tile(text: str) -> dict[str, int]:
+    return options.three_sizes(text, ("out_height", "out_width", "k_unroll"), "HxWxU, such as 4x16x4")
+
+
+def main(args: argparse.Namespace) -> None:
+    request = options.request(PlanRequest, args, **args.shape)
+    limits.check_dimensions(Settings(), request.problem(), request.threads)
+    reply = plans_for(request)
+    if args.json:
+        print(reply.model_dump_json(indent=2))
+    else:
+        _show(reply)
+
+
+def _show(reply: PlansReply) -> None:
+    display.say(f"{display.sizes(reply.problem)} on {reply.cpu.cpu} ({display.caches(reply.cpu)})", "")
+    plans = dict(reply.plans)
+    columns = [_facts(plan) for plan in plans.values()]
+    display.table(("", *plans), ([name, *(facts[name] for facts in columns)] for name in columns[0]))
+    display.say("", "Predicted: nothing was run.")
+    if line := reply.roofline:
+        rates = "the preset's figures" if line.predicted else "this machine's measured rates"
+        display.say(f"Roofline, from {rates}: at most {line.limit_gops:.0f} GOP/s, bound by {line.bound}.")
+    display.say(*(f"warning: {rule}: {text}" for rule, plan in plans.items() for text in plan.warnings), *reply.notes)
+
+
+def _facts(plan: PredictedPlan) -> dict[str, object]:
+    return {
+        **plan.model_dump(include={"kernel", "k_block", "n_block", "m_block", "threads"}),
+        "window": "×".join(map(str, plan.window)),
+        "packed B": display.size(plan.packed_bytes),
+        "L1 working set": display.size(plan.working_set.l1_bytes),
+        "L2 working set": display.size(plan.working_set.l2_bytes),
+        "predicted time": display.seconds(plan.predicted_s),
+    }

@@ -1,0 +1,56 @@
+"""gemmtune run"""
+
+import argparse
+
+from .. import limits
+from ..schemas.run import RunReply, RunRequest
+from ..settings import Settings
+from ..tasks import run_task
+from ..tasks.control import Control
+from . import display, options
+
+PLAN_FLAGS = {"kernel": str, "k_block": int, "n_block": int, "m_block": int}
+SOURCES = {"tuned": "from tuning", "model": "from the model", "caller": "from the caller"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shape", type=options.shape, metavar="MxNxK")
+    options.add_problem(parser)
+    options.add_target(parser)
+    options.add_workload(parser)
+    parser.add_argument("--plan", type=options.json_value, metavar="JSON", help="a plan, whole or in part, or @FILE")
+    for name, kind in PLAN_FLAGS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, help=f"override the plan's {name}")
+
+
+def main(args: argparse.Namespace) -> int:
+    flags = {name: value for name in PLAN_FLAGS if (value := getattr(args, name)) is not None}
+    if flags and isinstance(args.plan, dict | None):
+        args.plan = (args.plan or {}) | flags
+    request = options.request(RunRequest, args, **args.shape)
+    limits.check_product(Settings(), request.problem(), request.most_threads(), request.cold)
+    reply = RunReply(**run_task("run", request.payload(), Control()))
+    if args.json:
+        print(reply.model_dump_json(indent=2, exclude={"id"}))
+    else:
+        _show(reply)
+    return 0 if reply.verified else 1
+
+
+def _show(reply: RunReply) -> None:
+    work, plan, timings, host = reply.workload, reply.plan, reply.timings, reply.host
+    steps = f", {work.epilogue}" if work.epilogue else ""
+    interval = f"{display.seconds(timings.low_s)} to {display.seconds(timings.high_s)}"
+    rows = {
+        "problem": f"{display.sizes(reply.problem)}: {work.a_dtype} × {work.b_dtype} → {work.c_dtype}{steps}",
+        "timed on": f"{host.cpu} ({host.isa}; {display.caches(host)})",
+        "plan": f"{plan.kernel}, {SOURCES.get(plan.source, plan.source)}",
+        "blocks": display.blocks(plan),
+        "threads": plan.threads,
+        "median": f"{display.seconds(timings.median_s)} (95%: {interval}; {timings.samples} samples)",
+        "speed": f"{reply.gops:.1f} GOP/s, with {timings.weights} weights",
+        "set-up": f"pack {display.seconds(timings.pack_s)}, compile {display.seconds(timings.compile_s)}",
+        "verified": "yes, equal to the reference" if reply.verified else "NO: differs from the reference",
+    }
+    display.table(None, rows.items())
+    display.say(*(f"warning: {text}" for text in plan.warnings), *(f"note: {text}" for text in reply.notes))

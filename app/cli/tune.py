@@ -1,0 +1,59 @@
+"""gemmtune tune"""
+
+import argparse
+
+from ..schemas.tune import Timed, TuneRequest, TuneResult
+from ..settings import Settings
+from . import INTERRUPTED, display, options
+from .progress import run_with_bar
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shape", type=options.shape, metavar="MxNxK")
+    parser.add_argument("--budget", dest="budget_s", type=float, metavar="SECONDS", help="time to search (default: 5)")
+    options.add_problem(parser)
+    options.add_workload(parser)
+    parser.add_argument("--space", type=options.json_value, metavar="JSON", help="values to try for fields of the plan")
+    parser.add_argument("--sweep", action="store_true", help="time the whole grid of k and n blocks")
+
+
+def main(args: argparse.Namespace) -> int:
+    request = options.request(TuneRequest, args, **args.shape)
+    request.check(Settings())
+    result = TuneResult(**run_with_bar("tune", request.payload()))
+    if args.json:
+        print(result.model_dump_json(indent=2))
+    else:
+        _show(result)
+    return INTERRUPTED if result.cancelled else 0
+
+
+def _show(result: TuneResult) -> None:
+    display.say(f"{display.sizes(result.problem)} on {result.host.cpu}, {result.weights} weights", "")
+    rows = [("winner", *_cells(result.best), "")]
+    for name, baseline in result.baselines.items():
+        gain = baseline.speedup
+        within = "" if baseline.significant else ", within noise"
+        rows.append((name, *_cells(baseline), f"{gain.median:.2f}× ({gain.low:.2f} to {gain.high:.2f}){within}"))
+    display.table(("plan", "kernel", "blocks", "threads", "median", "winner's speed-up"), rows)
+    display.say("", result.verdict, *_details(result), result.baselines_note, *result.notes)
+
+
+def _cells(timed: Timed) -> tuple[object, ...]:
+    return timed.plan.kernel, display.blocks(timed.plan), timed.plan.threads, display.seconds(timed.median_s)
+
+
+def _details(result: TuneResult) -> list[str]:
+    share = f", {result.roofline.share:.0%} of the {result.roofline.limit} limit" if result.roofline else ""
+    timed = sum(trial.median_s is not None for trial in result.trials)
+    lines = [
+        f"{result.gops:.1f} GOP/s{share}. {timed} plans timed in {result.elapsed_s:.1f} s; {len(result.ties)} tie with "
+        f"the winner. Noise: {result.noise.spread:.1%} ({result.noise.level})."
+    ]
+    if result.improved and (gain := result.gain):
+        lines.append(
+            f"Gain over the model: blocks {gain.blocks:.2f}×, tile {gain.tile:.2f}×, threads {gain.threads:.2f}×."
+        )
+    if result.record_id:
+        lines.append(f"Stored as {result.record_id}.")
+    return lines

@@ -1,0 +1,110 @@
+"""The answer of /v1/plan and `gemmtune plan`. It is arithmetic alone, so it needs no worker."""
+
+import dataclasses
+import math
+from typing import Any
+
+from pydantic import Field
+
+from gemm import isa
+from gemm.cpu import Cpu
+from gemm.plan import Plan, Problem, Tile, arm_gemm, choose, describe, tile_of
+from gemm.plan.cost import estimate
+from gemm.plan.roofline import Roofline, predict
+from gemm.plan.values import round_up
+from gemm.tune.calibration import roofline_of, stored_rates
+
+from .schemas.base import Positive, Reply, examples
+from .schemas.epilogue import Steps, n_multiple
+from .schemas.host import Processor, describe_cpu
+from .schemas.plan import DescribedPlan, TileSpec
+from .schemas.problem import ProblemRequest, Sizes
+from .schemas.quant import Quant
+
+FOREIGN_TILE = (
+    "Blocks, window and packed_bytes are for the tile given. The other fields describe gemmtune's own kernel with "
+    "those blocks."
+)
+
+
+class PlanRequest(ProblemRequest):
+    model_config = examples(
+        {"m": 128, "n": 768, "k": 768, "batch": 2, "l1_bytes": "64 KiB", "l2_bytes": "1 MiB"},
+        {"m": 1, "n": 4096, "k": 4096, "cpu": "graviton3", "threads": 4},
+        {"m": 128, "n": 768, "k": 3072, "tile": {"out_height": 4, "out_width": 16, "k_unroll": 4}},
+    )
+
+    tile: TileSpec | None = Field(default=None, description="Plan for another library's kernel, which has this tile")
+    threads: Positive | None = Field(default=None, description="The most to use; all the CPU's cores unless given")
+    quant: Quant | None = Field(default=None, description="Only the size of its output counts here, in the roofline")
+    epilogue: Steps | None = Field(default=None, description="With RoPE, an n block holds whole heads")
+
+
+class PredictedPlan(DescribedPlan):
+    predicted_s: float = Field(description="The cost model's estimate, which ranks plans. It is not a timing.")
+
+
+class Plans(Reply):
+    arm_gemm: PredictedPlan = Field(description="The whole K, and n from L2")
+    arm_gemm_l1: PredictedPlan = Field(description="k from L1, and n from L2")
+    model: PredictedPlan = Field(description="gemmtune's own rule")
+
+
+class PlansReply(Reply):
+    problem: Sizes
+    cpu: Processor
+    predicted: bool = Field(default=True, description="Always true: nothing was run")
+    plans: Plans
+    roofline: Roofline | None = Field(description="From a preset's figures, or from this host's probe if it has one")
+    notes: list[str]
+
+
+def plans_for(request: PlanRequest) -> PlansReply:
+    problem, cpu = request.problem(), request.target_cpu()
+    tile, heads = request.tile.tile() if request.tile else None, n_multiple(request.epilogue)
+    model = choose(problem, cpu, threads=request.threads, n_multiple=math.lcm(heads, tile.out_width if tile else 1))
+    plans = {"model": _described(problem, model, cpu)}
+    if tile:
+        plans["model"] |= _for_tile(problem, tile, round_up(model.k_block, tile.k_unroll), model.n_block)
+    for rule in arm_gemm.RULES:
+        plans[rule] = _by_rule(rule, problem, cpu, tile or tile_of(model, cpu), request.threads, heads)
+    return PlansReply(
+        problem=Sizes(**vars(problem)),
+        cpu=describe_cpu(cpu),
+        plans=Plans.model_validate(plans),
+        roofline=_roofline(request, problem, model, cpu),
+        notes=[FOREIGN_TILE] if tile else [],
+    )
+
+
+def _by_rule(rule: str, problem: Problem, cpu: Cpu, tile: Tile, threads: int | None, heads: int) -> dict[str, Any]:
+    """The rule's own figures, exactly as arm_gemm has them, beside those of our kernel when it takes these blocks."""
+    blocking = arm_gemm.blocking(rule, problem, tile, cpu.l1_bytes, cpu.l2_bytes)
+    n_block = round_up(blocking.n_block, math.lcm(tile.out_width, heads))
+    blocks = {"k_block": blocking.k_block, "n_block": n_block, "order": "rows"}
+    plan = choose(problem, cpu, overrides=blocks, threads=threads, n_multiple=heads)
+    own = _for_tile(problem, tile, blocking.k_block, n_block) | {"source": rule, "warnings": list(blocking.warnings)}
+    return _described(problem, plan, cpu) | own
+
+
+def _for_tile(problem: Problem, tile: Tile, k_block: int, n_block: int) -> dict[str, Any]:
+    return {
+        "k_block": k_block,
+        "n_block": n_block,
+        "tile": dataclasses.asdict(tile),
+        "window": arm_gemm.window(problem, tile, n_block),
+        "packed_bytes": arm_gemm.packed_bytes(problem, tile),
+    }
+
+
+def _described(problem: Problem, plan: Plan, cpu: Cpu) -> dict[str, Any]:
+    return describe(problem, plan, cpu) | {"predicted_s": estimate(problem, plan, cpu)}
+
+
+def _roofline(request: PlanRequest, problem: Problem, plan: Plan, cpu: Cpu) -> Roofline | None:
+    c_itemsize = request.quant.stage_for(problem).out_type("int8").itemsize if request.quant else 1
+    if request.cpu is not None:
+        features = isa.find_kernel(plan.kernel, cpu).isa.needs
+        return predict(problem, cpu, plan.threads, features, c_itemsize=c_itemsize)
+    rates = stored_rates()
+    return roofline_of(problem, plan, cpu, rates, cold=False, c_itemsize=c_itemsize) if rates else None

@@ -1,0 +1,49 @@
+"""The steps that follow a product. The library checks them; here their tensors become arrays, and back."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, Field, PlainSerializer
+
+from gemm.quant.epilogue import parse_epilogue
+from gemm.quant.steps import rope_step
+
+from ..errors import blaming, refusal
+from . import tensor
+
+Step = dict[str, Any]
+
+
+def _decoded(steps: list[Step]) -> list[Step]:
+    steps = [dict(step) for step in steps]
+    for index, step in enumerate(steps):
+        for name, value in step.items():
+            if isinstance(value, np.ndarray) or (isinstance(value, dict) and {"dtype", "shape"} <= set(value)):
+                with blaming(f"epilogue.{index}.{name}"):
+                    step[name] = tensor.decode(value, "float32")
+    try:
+        parse_epilogue(steps)
+    except (ValueError, TypeError) as error:
+        raise refusal("epilogue", str(error)) from error
+    return steps
+
+
+def _encoded(steps: list[Step]) -> list[Step]:
+    return [{name: tensor.encode(v) if isinstance(v, np.ndarray) else v for name, v in step.items()} for step in steps]
+
+
+def n_multiple(steps: list[Step] | None) -> int:
+    """The columns that must lie in one n block."""
+    rope = rope_step(parse_epilogue(steps).steps)
+    return (rope and rope.head_dim) or 1
+
+
+Steps = Annotated[
+    list[Step],
+    Field(fail_fast=True),
+    AfterValidator(_decoded),
+    PlainSerializer(_encoded, when_used="json"),
+    Field(
+        description="Steps such as `{op: mulf, rhs: 0.5}`, which see (sum + bias) × a_scale × b_scale in float32",
+    ),
+]

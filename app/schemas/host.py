@@ -1,0 +1,62 @@
+"""The machine that measures."""
+
+import socket
+
+from pydantic import Field
+
+from gemm import isa
+from gemm.cpu import Cpu, host
+
+from .base import Reply
+
+
+class Caches(Reply):
+    cpu: str
+    l1_bytes: int
+    l2_bytes: int
+    l3_bytes: int = Field(description="0 if there is none")
+
+
+class Processor(Caches):
+    arch: str
+    isa: str = Field(description="The instruction set whose kernels are used")
+    features: list[str]
+    cores: int = Field(description="That this process may use")
+    cache_source: str = Field(description="sysfs, sysctl, preset, caller, or default where none could be found")
+
+
+class Host(Processor):
+    name: str = Field(description="The machine's host name")
+
+
+class Measured(Reply):
+    """One core's rates, from a short probe."""
+
+    peak_gops: float = Field(description="Of a loop that stays in registers")
+    l2_bytes_per_s: float
+    l3_bytes_per_s: float
+    memory_bytes_per_s: float
+
+
+class HostReply(Host):
+    isas: list[str] = Field(description="All that this machine can run, best first")
+    kernels: list[str]
+    measured: Measured | None = Field(description="From a probe in the last day, if there was one")
+
+
+def describe_cpu(cpu: Cpu) -> Processor:
+    return Processor(
+        cpu=cpu.name,
+        arch=cpu.arch,
+        isa=isa.best(cpu).name,
+        features=sorted(cpu.features),
+        cores=cpu.cores,
+        l1_bytes=cpu.l1_bytes,
+        l2_bytes=cpu.l2_bytes,
+        l3_bytes=cpu.l3_bytes,
+        cache_source=cpu.cache_source,
+    )
+
+
+def this_host() -> Host:
+    return Host(name=socket.gethostname(), **dict(describe_cpu(host())))

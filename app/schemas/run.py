@@ -1,0 +1,142 @@
+"""POST /v1/run."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from gemm.plan.values import Problem
+
+from ..errors import refusal
+from .base import Body, Label, Positive, Reply, examples
+from .epilogue import Steps
+from .host import Caches, Host
+from .plan import DescribedPlan, PlanOverrides
+from .problem import Sizes, Target
+from .quant import Quant
+from .tensor import Int8Tensor, Int32Tensor
+
+ByteType = Literal["int8", "uint8"]
+Warmth = Literal["warm", "cold"]
+
+
+class WorkloadRequest(Body):
+    """What is timed, apart from its sizes."""
+
+    quant: Quant | None = Field(default=None, description="Without it, random weights get per-column scales and a bias")
+    epilogue: Steps | None = None
+    a_dtype: ByteType | None = Field(
+        default=None, description="Of a random A: int8, or uint8 if its zero point needs that"
+    )
+    b_dtype: ByteType | None = Field(default=None, description="Of a random B, likewise")
+    threads: Positive | None = Field(default=None, description="The most to use; all usable cores unless given")
+    cold: bool = Field(
+        default=False, description="Rotate copies of the weights, so that each call finds them out of cache"
+    )
+    label: Label | None = None
+
+
+class RunRequest(WorkloadRequest, Target):
+    """A problem, run on random data; or `a` with `b` or `weights`."""
+
+    model_config = examples(
+        {"m": 128, "n": 768, "k": 768, "batch": 2, "l1_bytes": "64 KiB", "l2_bytes": "1 MiB"},
+        {
+            "a": [[1, 2, 3], [4, 5, 6]],
+            "b": [[1, -1], [2, 0], [3, 1]],
+            "bias": [10, -10],
+            "quant": {"a_scale": 0.5, "b_scale": [0.5, 0.25], "c_scale": 0.25, "rounding": "onnx"},
+        },
+        {"m": 1, "n": 512, "k": 512, "plan": {"n_block": 64}, "threads": 1},
+    )
+
+    m: Positive | None = None
+    n: Positive | None = None
+    k: Positive | None = None
+    batch: Positive | None = None
+    multi: Positive | None = None
+    a: Int8Tensor | None = Field(default=None, description="[M, K], [batch, M, K] or [multi, batch, M, K]")
+    b: Int8Tensor | None = Field(default=None, description="[K, N] or [multi, K, N]")
+    weights: str | None = Field(
+        default=None, max_length=100, description="An id from /v1/pack, with its bias and quant"
+    )
+    bias: Int32Tensor | None = Field(default=None, description="[N] or [multi, N]")
+    plan: PlanOverrides | None = None
+
+    def problem(self, weights_shape: tuple[int, ...] | None = None) -> Problem:
+        """The sizes, from the fields and the tensors, which must agree."""
+        if self.b is not None and self.weights is not None:
+            raise refusal("weights", "send b or weights, not both")
+        if self.a is not None and self.b is None and self.weights is None:
+            raise refusal("b", "a needs b, or the id of packed weights")
+        for field, tensor, dtype in (("a", self.a, self.a_dtype), ("b", self.b, self.b_dtype)):
+            if tensor is not None and dtype not in (None, tensor.dtype.name):
+                raise refusal(f"{field}_dtype", f"is for random data, and {field} was sent as {tensor.dtype}")
+        stated = {name: (size, name) for name in Sizes.model_fields if (size := getattr(self, name))}
+        if self.b is not None:
+            _merge(stated, "b", b_sizes(self.b))
+        if weights_shape is not None:
+            _merge(stated, "weights", dict(zip(("multi", "k", "n"), weights_shape, strict=True)))
+        if self.a is not None:
+            _merge(stated, "a", {"batch": 1, "multi": 1} | _sizes("a", self.a, ("multi", "batch", "m", "k")))
+        for name in "mnk":
+            if name not in stated:
+                raise refusal(name, "required, unless the tensors give it")
+        return Problem(**{name: size for name, (size, _) in stated.items()})
+
+    def most_threads(self) -> int:
+        return max(self.threads or 1, (self.plan and self.plan.threads) or 1)
+
+
+def b_sizes(b: np.ndarray) -> dict[str, int]:
+    return {"multi": 1} | _sizes("b", b, ("multi", "k", "n"))
+
+
+def _sizes(field: str, array: np.ndarray, names: tuple[str, ...]) -> dict[str, int]:
+    if not 2 <= array.ndim <= len(names) or not array.size:
+        forms = " or ".join(f"[{', '.join(names[start:])}]" for start in reversed(range(len(names) - 1)))
+        raise refusal(field, f"must be {forms} with no empty dimension, not {list(array.shape)}")
+    return dict(zip(names[-array.ndim :], array.shape, strict=True))
+
+
+def _merge(stated: dict[str, tuple[int, str]], field: str, sizes: dict[str, int]) -> None:
+    for name, size in sizes.items():
+        known, source = stated.setdefault(name, (size, field))
+        if known != size:
+            raise refusal(field, f"has {name} = {size}, but {source} gives {name} = {known}")
+
+
+class Workload(Reply):
+    """What was computed."""
+
+    a_dtype: str
+    b_dtype: str
+    c_dtype: str
+    stage: Literal["accumulate", "dequantize", "requantize"]
+    quant: dict[str, Any] = Field(description='The keywords used; "per_column" stands for a list')
+    bias: bool
+    epilogue: str = Field(description="Such as rope(64)+mulf")
+
+
+class Timings(Reply):
+    pack_s: float = Field(description="To pack B, or to load stored weights")
+    compile_s: float = Field(description="To plan, and to compile and check the kernel or load it from the cache")
+    median_s: float = Field(description="Of one call")
+    low_s: float = Field(description="With high_s, the median's 95% interval")
+    high_s: float
+    samples: int
+    weights: Warmth = Field(description="Whether a call found the weights in cache")
+
+
+class RunReply(Reply):
+    id: str | None = Field(default=None, description="In /v1/runs")
+    problem: Sizes
+    workload: Workload
+    plan: DescribedPlan
+    timings: Timings
+    gops: float = Field(description="2 × multiply-accumulates ÷ median_s ÷ 10⁹")
+    verified: bool = Field(description="Every value of C was compared with the reference, and is equal")
+    host: Host = Field(description="The machine that was timed")
+    planned_for: Caches | None = Field(description="The caches that the plan is for, if they are not the host's")
+    notes: list[str]
+    c: Int8Tensor | None = Field(default=None, exclude_if=lambda c: c is None, description="When `a` was sent")

@@ -1,0 +1,181 @@
+"""POST /v1/tune, its result, and stored tuning records."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, field_validator
+
+from gemm.ops.workbench import MOST_MACS
+from gemm.tune.space import checked_values
+
+from .. import limits
+from ..errors import refusal
+from ..settings import Settings
+from .base import Reply, examples
+from .host import Host
+from .plan import PlanReply
+from .problem import ProblemRequest, Sizes
+from .run import Warmth, Workload, WorkloadRequest
+
+
+class TuneRequest(WorkloadRequest, ProblemRequest):
+    """Search for the fastest plan for one problem, on random data."""
+
+    model_config = examples(
+        {"m": 128, "n": 768, "k": 768, "budget_s": 2},
+        {"m": 16, "n": 512, "k": 512, "budget_s": 1, "threads": 1, "space": {"n_block": [64, 128, 512]}},
+    )
+
+    budget_s: float = Field(default=5, gt=0, description="Seconds, not counting those given to other requests")
+    space: dict[str, Any] | None = Field(
+        default=None, description="For any field of a plan, one value or a list to try"
+    )
+    sweep: bool = Field(default=False, description="Time the whole grid of k and n blocks")
+
+    @field_validator("space")
+    @classmethod
+    def _check_space(cls, space: dict[str, Any] | None) -> dict[str, Any] | None:
+        try:
+            checked_values(space)
+        except TypeError as error:
+            raise ValueError(str(error)) from error
+        return space
+
+    def check(self, settings: Settings) -> None:
+        if self.cpu is not None:
+            raise refusal("cpu", "tuning measures the machine that it runs on; /v1/plan predicts for another")
+        if self.quant is not None:
+            self.quant.stage_for(self.problem())
+        listed = checked_values(self.space).get("threads", ())
+        limits.check_product(settings, self.problem(), max([self.threads or 1, *listed]), cold=self.cold)
+        if self.problem().macs > MOST_MACS:
+            raise refusal("m × n × k × batch × multi", f"at most {MOST_MACS:,} can be tuned")
+        limits.check(settings, "max_budget_s", "budget_s", self.budget_s)
+
+
+class Interval(Reply):
+    median: float
+    low: float
+    high: float
+
+
+class Timed(Reply):
+    """Seconds a call: the median and its 95% interval."""
+
+    plan: PlanReply
+    median_s: float
+    low_s: float
+    high_s: float
+    samples: int
+
+
+class Baseline(Timed):
+    speedup: Interval = Field(description="Of the winner over this plan")
+    significant: bool
+
+
+class Trial(Reply):
+    plan: PlanReply
+    status: Literal["winner", "finalist", "slower", "wrong", "failed", "skipped"]
+    reason: str
+    median_s: float | None
+    samples: int
+    predicted_s: float
+    compile_s: float
+
+
+class Gain(Reply):
+    """Factors whose product is the speed-up over the model's plan."""
+
+    threads: float
+    tile: float
+    blocks: float
+
+
+class Noise(Reply):
+    spread: float = Field(description="0.02 is 2%")
+    level: str = Field(description="quiet, moderate or noisy")
+
+
+class RooflineShare(Reply):
+    share: float
+    bound_s: float
+    limit: str = Field(description="compute or bandwidth")
+
+
+class Machine(Reply):
+    """What a winner belongs to."""
+
+    cpu: str
+    arch: str
+    features: list[str]
+    isa: str
+    l1_bytes: int
+    l2_bytes: int
+    l3_bytes: int
+    generator: str
+
+
+class Winner(Reply):
+    verdict: str
+    problem: Sizes
+    workload: str = Field(description="The types, output stage and epilogue that the winner is for")
+    threads: int = Field(description="The most that a plan could use")
+    weights: Warmth
+    machine: Machine
+    gops: float
+    best: Timed
+
+
+class Tuning(Winner):
+    budget_s: float
+    elapsed_s: float
+    cancelled: bool
+    improved: bool = Field(description="The winner is shown to be faster than the default")
+    conclusive: bool = Field(description="The final had enough rounds to show a difference")
+    ties: list[Timed]
+    baselines: dict[str, Baseline]
+    baselines_note: str
+    gain: Gain | None
+    noise: Noise
+    roofline: RooflineShare | None
+    trials: list[Trial]
+
+
+class TuneResult(Tuning):
+    model_config = ConfigDict(extra="allow")
+
+    host: Host
+    timed: Workload
+    record_id: str | None = Field(description="The winner's id in /v1/records, if it was stored")
+    notes: list[str]
+
+
+class BestSoFar(Reply):
+    plan: PlanReply
+    median_s: float
+
+
+class TuneProgress(Reply):
+    """The result of a tuning that has not ended, or that was cut off."""
+
+    model_config = ConfigDict(extra="allow")
+
+    phase: str = Field(description="search or final")
+    tried: int
+    best: BestSoFar | None
+    host: Host
+
+
+class RecordState(Reply):
+    id: str
+    created: str
+    applied_to: Machine | None = Field(description="The machine that was told to use it, if it did not measure it")
+    mismatch: str | None = Field(description="Why this machine does not use it; null if it does")
+
+
+class RecordSummary(Winner, RecordState):
+    pass
+
+
+class StoredRecord(Tuning, RecordState):
+    pass
