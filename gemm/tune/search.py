@@ -14,7 +14,7 @@ from gemm.tune.arena import SLOW_CALL_S, Arena, Budget, Entrant, Prepare, Progre
 from gemm.tune.final import Final
 from gemm.tune.space import CODE_FIELDS, Space, code_of
 
-HEAT_SIZE = 6
+HEAT_SIZE = 7
 PLAYOFF_SIZE = 12
 SEEDS_SHARE = 0.4  # of the search's time
 PLAYOFF_SHARE = 0.2
@@ -168,7 +168,7 @@ class Search:
             self._heat(leaders, newcomers, until_s)
 
     def _heat(self, leaders: list[Entrant], newcomers: list[Entrant], until_s: float) -> None:
-        most_rounds = min(max(int(self._search_s / leaders[0].sample_s / 120), 3), 9)
+        most_rounds = min(max(int(self._search_s / leaders[0].sample_s / 200), 3), 7)
         # The call that checked a slow plan is as good a sample as any, and many calls cannot be had.
         checked = {entrant: entrant.call_s for entrant in newcomers if leaders[0].call_s >= SLOW_CALL_S}
         first_doubt = 0.05 if checked else 0.5  # one sample drops none but the far behind, if a second is cheap

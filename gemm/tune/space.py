@@ -169,6 +169,9 @@ class Space:
         plan = choose(
             self.problem, cpu or self.cpu, overrides=overrides, threads=self.threads, n_multiple=self.n_multiple, **how
         )
+        one_way = plan.n_block >= self.problem.n or plan.m_block >= self.problem.batch * self.problem.m
+        if one_way and overrides and "order" not in self.values:  # both orders are then the same walk
+            plan = dataclasses.replace(plan, order=self.model.order)
         # Only the user's own values deserve a warning that they were rounded.
         warnings = tuple(text for text in plan.warnings if any(name in text for name in self.values))
         return dataclasses.replace(plan, source=how.get("rule", "tuned" if overrides else "model"), warnings=warnings)
