@@ -1,6 +1,5 @@
 """The answer of /v1/plan and `gemmtune plan`. It is arithmetic alone, so it needs no worker."""
 
-import dataclasses
 import math
 from typing import Any
 
@@ -9,10 +8,10 @@ from pydantic import Field
 from gemm import isa
 from gemm.cpu import Cpu
 from gemm.plan import Plan, Problem, Tile, arm_gemm, choose, describe, tile_of
-from gemm.plan.cost import estimate
+from gemm.plan.cost import Rates, estimate
 from gemm.plan.roofline import Roofline, predict
 from gemm.plan.values import round_up
-from gemm.tune.calibration import roofline_of, stored_rates
+from gemm.tune.calibration import roofline_of
 
 from .schemas.base import Positive, Reply, examples
 from .schemas.epilogue import Steps, n_multiple
@@ -59,39 +58,39 @@ class PlansReply(Reply):
     notes: list[str]
 
 
-def plans_for(request: PlanRequest) -> PlansReply:
+def plans_for(request: PlanRequest, rates: Rates | None) -> PlansReply:
+    """`rates` are this host's measured ones, if it has any."""
     problem, cpu = request.problem(), request.target_cpu()
-    tile, heads = request.tile.tile() if request.tile else None, n_multiple(request.epilogue)
-    model = choose(problem, cpu, threads=request.threads, n_multiple=math.lcm(heads, tile.out_width if tile else 1))
+    foreign, heads = request.tile.tile() if request.tile else None, n_multiple(request.epilogue)
+    multiple = math.lcm(heads, foreign.out_width if foreign else 1)
+    model = choose(problem, cpu, threads=request.threads, n_multiple=multiple)
+    tile = foreign or tile_of(model, cpu)
+
     plans = {"model": _described(problem, model, cpu)}
-    if tile:
+    if foreign:
         plans["model"] |= _for_tile(problem, tile, round_up(model.k_block, tile.k_unroll), model.n_block)
     for rule in arm_gemm.RULES:
-        plans[rule] = _by_rule(rule, problem, cpu, tile or tile_of(model, cpu), request.threads, heads)
+        # The rule's own figures, exactly as arm_gemm has them, over those of our kernel when it takes these blocks.
+        blocking = arm_gemm.blocking(rule, problem, tile, cpu.l1_bytes, cpu.l2_bytes)
+        k_block, n_block = blocking.k_block, round_up(blocking.n_block, math.lcm(tile.out_width, heads))
+        fixed = {"kernel": model.kernel, "k_block": k_block, "n_block": n_block, "order": "rows"}
+        ours = choose(problem, cpu, overrides=fixed, threads=request.threads, n_multiple=heads)
+        plans[rule] = _described(problem, ours, cpu) | _for_tile(problem, tile, k_block, n_block)
+        plans[rule] |= {"source": rule, "warnings": blocking.warnings}
     return PlansReply(
         problem=Sizes(**vars(problem)),
         cpu=describe_cpu(cpu),
         plans=Plans.model_validate(plans),
-        roofline=_roofline(request, problem, model, cpu),
-        notes=[FOREIGN_TILE] if tile else [],
+        roofline=_roofline(request, problem, model, cpu, rates),
+        notes=[FOREIGN_TILE] if foreign else [],
     )
-
-
-def _by_rule(rule: str, problem: Problem, cpu: Cpu, tile: Tile, threads: int | None, heads: int) -> dict[str, Any]:
-    """The rule's own figures, exactly as arm_gemm has them, beside those of our kernel when it takes these blocks."""
-    blocking = arm_gemm.blocking(rule, problem, tile, cpu.l1_bytes, cpu.l2_bytes)
-    n_block = round_up(blocking.n_block, math.lcm(tile.out_width, heads))
-    blocks = {"k_block": blocking.k_block, "n_block": n_block, "order": "rows"}
-    plan = choose(problem, cpu, overrides=blocks, threads=threads, n_multiple=heads)
-    own = _for_tile(problem, tile, blocking.k_block, n_block) | {"source": rule, "warnings": list(blocking.warnings)}
-    return _described(problem, plan, cpu) | own
 
 
 def _for_tile(problem: Problem, tile: Tile, k_block: int, n_block: int) -> dict[str, Any]:
     return {
         "k_block": k_block,
         "n_block": n_block,
-        "tile": dataclasses.asdict(tile),
+        "tile": vars(tile),
         "window": arm_gemm.window(problem, tile, n_block),
         "packed_bytes": arm_gemm.packed_bytes(problem, tile),
     }
@@ -101,10 +100,9 @@ def _described(problem: Problem, plan: Plan, cpu: Cpu) -> dict[str, Any]:
     return describe(problem, plan, cpu) | {"predicted_s": estimate(problem, plan, cpu)}
 
 
-def _roofline(request: PlanRequest, problem: Problem, plan: Plan, cpu: Cpu) -> Roofline | None:
+def _roofline(request: PlanRequest, problem: Problem, plan: Plan, cpu: Cpu, rates: Rates | None) -> Roofline | None:
     c_itemsize = request.quant.stage_for(problem).out_type("int8").itemsize if request.quant else 1
     if request.cpu is not None:
         features = isa.find_kernel(plan.kernel, cpu).isa.needs
         return predict(problem, cpu, plan.threads, features, c_itemsize=c_itemsize)
-    rates = stored_rates()
     return roofline_of(problem, plan, cpu, rates, cold=False, c_itemsize=c_itemsize) if rates else None

@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import os
 import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from gemm.cpu import parse_size
 
 MIB = 1 << 20
 GIB = 1 << 30
+RAM_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _size(value: object) -> object:
@@ -30,7 +32,9 @@ def _broker_url(url: str) -> str:
         has_server = parts.scheme in ("redis", "rediss", "valkey", "valkeys") and parts.hostname and parts.port != 0
         if has_server and re.fullmatch(r"/?[0-9]*", parts.path):
             return url
-    raise ValueError("must be redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]; valkey:// is the same, rediss:// is TLS")
+    raise ValueError(
+        "must be redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]; valkey:// is the same, rediss:// is TLS"
+    )
 
 
 BrokerUrl = Annotated[str, AfterValidator(_broker_url)]
@@ -63,7 +67,9 @@ class Settings(BaseSettings):
 
     max_dimension: Count = Field(default=1 << 24, description="largest m, n, k, batch or multi")
     max_threads: Count = Field(default=256, description="most threads for one request")
-    max_memory_bytes: Bytes = Field(default=8 * GIB, description="memory that one run or job may need")
+    max_memory_bytes: Bytes = Field(
+        default=min(8 * GIB, RAM_BYTES * 3 // 4), description="memory that one run or job may need"
+    )
     max_macs: Count = Field(default=1 << 42, description="multiply-accumulates in one product")
     max_budget_s: Seconds = Field(default=3600, description="longest tuning budget")
     max_shapes: Count = Field(default=4096, description="most shapes in one job")

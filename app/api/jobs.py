@@ -43,18 +43,27 @@ def follow_job(id: str, service: TheService) -> StreamingResponse:
 
 
 async def _events(service: Service, id: str) -> AsyncIterator[str]:
-    last, sent_at = None, time.monotonic()
+    last: Job | None = None
+    sent_at = time.monotonic()
     while not service.draining:
         try:
-            job = await asyncio.to_thread(service.jobs.get, id)
+            job = await asyncio.to_thread(_if_changed, service, id, last)
         except ServiceError:  # deleted meanwhile
             return
-        if job != last or time.monotonic() - sent_at > KEEP_ALIVE_S:
-            yield f"data: {Job.model_validate(job).model_dump_json()}\n\n" if job != last else ": waiting\n\n"
-            last, sent_at = job, time.monotonic()
-        if job["state"] not in UNFINISHED:
+        if job or time.monotonic() - sent_at > KEEP_ALIVE_S:
+            yield f"data: {job.model_dump_json()}\n\n" if job else ": waiting\n\n"
+            last, sent_at = job or last, time.monotonic()
+        if job and job.state not in UNFINISHED:
             return
         await asyncio.sleep(POLL_S)
+
+
+def _if_changed(service: Service, id: str, last: Job | None) -> Job | None:
+    """Polls the few small columns, as a request or a result can be large."""
+    signs = service.database.get("jobs", id, "state, progress, cancel_requested")
+    if last and all(getattr(last, name) == value for name, value in signs.items()):
+        return None
+    return Job.model_validate(service.jobs.get(id))
 
 
 @router.post("/jobs/{id}/cancel", response_model=Job)

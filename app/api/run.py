@@ -29,6 +29,8 @@ async def run(body: RunRequest, request: Request, service: TheService) -> Any:
         payload |= {name: value for name, value in stored["defaults"].items() if payload.get(name) is None}
     problem = body.problem(weights_shape)
     limits.check_product(service.settings, problem, body.most_threads(), cold=body.cold)
+    if body.a is not None:
+        limits.check(service.settings, "max_body_bytes", "c, at four bytes a value", 4 * problem.macs // problem.k)
     result = await service.call("run", payload | dataclasses.asdict(problem))
     c = result.pop("c", None)
     id = await asyncio.to_thread(add_run, service.database, result, body.label)

@@ -2,6 +2,8 @@
 
 import argparse
 
+from gemm.tune.calibration import stored_rates
+
 from .. import limits
 from ..planning import PlanRequest, PlansReply, PredictedPlan, plans_for
 from ..settings import Settings
@@ -23,7 +25,7 @@ def _tile(text: str) -> dict[str, int]:
 def main(args: argparse.Namespace) -> None:
     request = options.request(PlanRequest, args, **args.shape)
     limits.check_dimensions(Settings(), request.problem(), request.threads)
-    reply = plans_for(request)
+    reply = plans_for(request, stored_rates())
     if args.json:
         print(reply.model_dump_json(indent=2))
     else:

@@ -16,6 +16,7 @@ from gemm.files import home
 from .. import logs
 from ..api import create_app
 from ..errors import ServiceError
+from ..schemas.host import this_host
 from ..service import Service
 from ..settings import Settings, is_loopback
 from .flags import add_settings, settings_from
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     settings = settings_from(args)
+    machine = this_host()  # a GEMMTUNE_ISA that cannot run here ends the command, and not each request
     listener = _listen(settings)
     logs.configure(settings.log_level)
     if settings.token is None and not is_loopback(settings.host):
@@ -41,7 +43,7 @@ def main(args: argparse.Namespace) -> None:
         raise ServiceError(500, f"cannot open the database in {home()}: {error}") from error
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     url = f"http://{host}:{listener.getsockname()[1]}"
-    logs.log("listening", url=url, home=home())
+    logs.log("listening", url=url, home=home(), cpu=machine.cpu, isa=machine.isa)
     if sys.stdout.isatty():
         print(f"gemmtune is at {url}", flush=True)
     _Server(service).run([listener])

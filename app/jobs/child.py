@@ -5,13 +5,17 @@ import faulthandler
 import logging
 import signal
 import sys
+import time
 from multiprocessing.connection import Connection
 from typing import Any
 
 from .. import logs
-from ..errors import from_exception
+from ..errors import ServiceError, from_exception
 from ..tasks import run_task
 from ..tasks.control import Control, Result
+
+HEARTBEAT_S = 0.5
+LONGEST_WAIT_S = 3600.0  # for the machine, which a large product can hold for minutes
 
 
 class PipeControl(Control):
@@ -24,7 +28,18 @@ class PipeControl(Control):
         self._pipe.send(("progress", progress, result))
 
     def announce(self, waiting: bool, extra_s: float) -> None:
-        self._pipe.send(("waiting",) if waiting else ("working", extra_s))
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        self._pipe.send(("alive", extra_s))
+        if waiting:
+            deadline = time.monotonic() + LONGEST_WAIT_S
+            signal.signal(signal.SIGALRM, lambda *_: self._still_waiting(deadline))
+            signal.setitimer(signal.ITIMER_REAL, HEARTBEAT_S, HEARTBEAT_S)
+
+    def _still_waiting(self, deadline: float) -> None:
+        """Interrupts the wait for the machine, to show that this process has not hung itself."""
+        if time.monotonic() > deadline:
+            raise ServiceError(503, "another process that shares GEMMTUNE_HOME has held the machine for an hour")
+        self._pipe.send(("alive", 0.0))
 
     def is_cancelled(self) -> bool:
         if not self._cancelled and self._pipe.poll():
@@ -35,16 +50,18 @@ class PipeControl(Control):
 def serve_one(pipe: Connection) -> None:
     kind, *task = pipe.recv()
     if kind == "task":  # else a cancel that came after its task had ended
-        pipe.send(outcome(pipe, *task))
+        pipe.send(("ended", outcome(pipe, *task)))
 
 
-def outcome(pipe: Connection, name: str, payload: dict[str, Any], previous: Result | None) -> tuple[str, object]:
+def outcome(pipe: Connection, name: str, payload: dict[str, Any], previous: Result | None) -> Result | ServiceError:
     try:
-        return "result", run_task(name, payload, PipeControl(pipe, previous))
+        return run_task(name, payload, PipeControl(pipe, previous))
     except Exception as error:
         failure = from_exception(error)
         logs.log("task failed", logging.ERROR if failure.status >= 500 else logging.DEBUG, error=error, task=name)
-        return "error", failure
+        return failure
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def main() -> None:

@@ -20,7 +20,6 @@ from ..tasks.control import Result
 
 POLL_S = 0.1
 START_S = 30.0  # for a new process to import the engine
-LONGEST_WAIT_S = 3600.0  # for the machine, which a large product can hold for minutes
 
 
 class Worker:
@@ -66,19 +65,31 @@ class Worker:
         self.start()
         try:
             self._pipe.send(("task", task, payload, previous))
-            return self._watch(on_progress, is_cancelled)
+            outcome = self._watch(on_progress, is_cancelled)
         except (TimeoutError, BlockingIOError) as error:
             raise self._lost("hang") from error
         except (EOFError, OSError) as error:
             raise self._lost("crash") from error
+        except BaseException:  # from a callback; the abandoned task's answer must not be taken for the next one's
+            self._kill()
+            raise
+        if isinstance(outcome, ServiceError):
+            raise outcome
+        return outcome
 
     def stop(self) -> None:
         self._stopped = True
         if self._process is not None:
-            self._process.kill()
-            self._process.wait()
+            self._kill()
 
-    def _watch(self, on_progress: Callable[[float, Result | None], None], is_cancelled: Callable[[], bool]) -> Result:
+    def _kill(self) -> int:
+        assert self._process is not None
+        self._process.kill()
+        return self._process.wait()
+
+    def _watch(
+        self, on_progress: Callable[[float, Result | None], None], is_cancelled: Callable[[], bool]
+    ) -> Result | ServiceError:
         patience_s = self._settings.hang_timeout_s + (0 if self._has_spoken else START_S)
         heard_at, told_to_cancel = time.monotonic(), False
         while True:
@@ -93,26 +104,20 @@ class Worker:
                 continue
             self._has_spoken = True
             match self._pipe.recv():
-                case "result", result:
-                    return result
-                case "error", error:
-                    raise error
+                case "ended", outcome:
+                    return outcome
                 case "progress", progress, result:
                     on_progress(progress, result)
-                case "working", extra_s:
+                case "alive", extra_s:
                     patience_s = self._settings.hang_timeout_s + extra_s
-                case ("waiting",):
-                    patience_s = LONGEST_WAIT_S
             heard_at = time.monotonic()
 
     def _lost(self, reason: str) -> ServiceError:
-        assert self._process is not None
-        self._process.kill()
-        code = self._process.wait()
+        code = self._kill()
         if self._stopped:
             return _shutting_down()
         metrics.WORKER_FAILURES.labels(reason).inc()
-        log("worker lost", logging.ERROR, role=self._role, worker_pid=self._process.pid, reason=reason, code=code)
+        log("worker lost", logging.ERROR, role=self._role, reason=reason, code=code)
         self.start()
         if reason == "hang":
             return ServiceError(504, "the worker process hung, and was replaced (GEMMTUNE_HANG_TIMEOUT_S)")

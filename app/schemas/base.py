@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Item = TypeVar("Item")
+
+MOST_FIELDS = 100
 
 Positive = Annotated[int, Field(ge=1, lt=1 << 31)]
 Label = Annotated[str, Field(max_length=200, description="Your own name for this, shown in the history")]
@@ -14,6 +16,14 @@ class Body(BaseModel):
     """A request, or a part of one. Nothing is coerced, and an unknown field is refused."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, given: object) -> object:
+        """Each unknown field would get an error of its own, and a body can hold millions."""
+        if isinstance(given, dict) and len(given) > MOST_FIELDS:
+            raise ValueError(f"has {len(given)} fields, most of them unknown")
+        return given
 
     def payload(self) -> dict[str, Any]:
         """What was given, for a task to validate again. Tensors stay arrays."""

@@ -11,13 +11,13 @@ from .base import Reply
 
 
 class Caches(Reply):
-    cpu: str
     l1_bytes: int
     l2_bytes: int
     l3_bytes: int = Field(description="0 if there is none")
 
 
 class Processor(Caches):
+    cpu: str
     arch: str
     isa: str = Field(description="The instruction set whose kernels are used")
     features: list[str]

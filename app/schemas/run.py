@@ -128,6 +128,10 @@ class Timings(Reply):
     weights: Warmth = Field(description="Whether a call found the weights in cache")
 
 
+class PlannedFor(Caches):
+    cpu: str | None = Field(description="The preset, if one was named")
+
+
 class RunReply(Reply):
     id: str | None = Field(default=None, description="In /v1/runs")
     problem: Sizes
@@ -137,6 +141,6 @@ class RunReply(Reply):
     gops: float = Field(description="2 × multiply-accumulates ÷ median_s ÷ 10⁹")
     verified: bool = Field(description="Every value of C was compared with the reference, and is equal")
     host: Host = Field(description="The machine that was timed")
-    planned_for: Caches | None = Field(description="The caches that the plan is for, if they are not the host's")
+    planned_for: PlannedFor | None = Field(description="The caches that the plan is for, if they are not the host's")
     notes: list[str]
     c: Int8Tensor | None = Field(default=None, exclude_if=lambda c: c is None, description="When `a` was sent")

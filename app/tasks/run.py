@@ -16,20 +16,21 @@ from gemm.tune.timing import measure
 
 from ..errors import blaming_named, refusal
 from ..schemas.epilogue import n_multiple
-from ..schemas.host import Caches, this_host
-from ..schemas.run import RunRequest
+from ..schemas.host import this_host
+from ..schemas.run import PlannedFor, RunRequest
 from ..store.weights import weights_path
 from .control import Control
 from .workload import FIELDS, build_op, describe_workload, operands_for, timed_pack
 
 MOST_MISSES_NOTED = 3
+MACS_PER_OUTPUT = 100  # about what the reference spends on finishing one value
 
 
 def run(payload: dict[str, Any], control: Control) -> dict[str, Any]:
     """With `weights`, the payload also holds their sizes."""
     request = RunRequest.model_validate(payload)
     problem = request.problem()
-    control.expect(problem.macs)
+    control.expect(problem.macs + MACS_PER_OUTPUT * problem.macs // problem.k)
     with blaming_named(FIELDS):
         return _run(request, problem)
 
@@ -94,18 +95,18 @@ def _load(id: str) -> PackedWeights:
         raise refusal("weights", f"{error}; pack them again", 409) from error
 
 
-def _other_caches(request: RunRequest, target: Cpu) -> Caches | None:
+def _other_caches(request: RunRequest, target: Cpu) -> PlannedFor | None:
     sizes = {name: getattr(target, name) for name in ("l1_bytes", "l2_bytes", "l3_bytes")}
     if request.cpu is None and sizes.items() <= vars(host()).items():
         return None
-    return Caches(cpu=target.name if request.cpu else "a CPU with the caches given", **sizes)
+    return PlannedFor(cpu=target.name if request.cpu else None, **sizes)
 
 
-def _notes(request: RunRequest, op: MatMul, problem: Problem, plan: Plan, planned_for: Caches | None) -> list[str]:
+def _notes(request: RunRequest, op: MatMul, problem: Problem, plan: Plan, planned_for: PlannedFor | None) -> list[str]:
     if planned_for:
         return [
             f"Timed on {host().name}, with its own kernel and caches. Only the blocks were chosen for other caches: "
-            f"this is not a timing of {planned_for.cpu}."
+            f"this is not a timing of {planned_for.cpu or 'a CPU that has them'}."
         ]
     if plan.source == "model" and not request.names_target:
         return misses(op, problem.m, problem.batch)[:MOST_MISSES_NOTED]

@@ -70,6 +70,11 @@ def test_bad_input_gets_a_message_and_status_2(cli, words, named):
     assert named in cli(*words, status=2)
 
 
+def test_serve_refuses_an_instruction_set_that_it_cannot_run(cli, monkeypatch):
+    monkeypatch.setenv("GEMMTUNE_ISA", "none")
+    assert "GEMMTUNE_ISA" in cli("serve", "--port", 0, status=2)
+
+
 def test_a_port_in_use(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use" in cli("serve", "--port", taken.getsockname()[1], status=1)

@@ -80,6 +80,7 @@ def test_a_run_gets_its_turn_and_a_crash_fails_only_its_own_work():
 
 
 def test_a_hung_job_fails_and_frees_the_machine():
+    """The run waits for longer than the timeout, and must not be taken for hung itself."""
     with serve(hang_timeout_s=3) as service:
         id = start(service, LONG)
         os.kill(service.worker_pid("jobs"), signal.SIGSTOP)
@@ -97,6 +98,20 @@ def test_an_accepted_job_survives_kill_9_and_finishes_once(tmp_path):
         jobs = [service.wait(id) for id in (running, queued)]
         assert [(job["state"], job["attempts"]) for job in jobs] == [("done", 2), ("done", 1)]
         assert sorted(run["job_id"] for run in other.ok("/v1/runs")["items"]) == sorted([running, queued])
+
+
+@linux_only
+def test_workers_end_when_the_api_process_is_killed():
+    def has_ended(pid):
+        try:
+            return "\nState:\tZ" in Path(f"/proc/{pid}/status").read_text()
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+
+    with serve() as service:
+        start(service, LONG)
+        service.process.kill()
+        until(lambda: has_ended(service.worker_pid("calls")) and has_ended(service.worker_pid("jobs")), "the workers")
 
 
 def test_sigterm_finishes_the_work_in_hand_and_keeps_the_queue(tmp_path):

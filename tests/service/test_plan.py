@@ -53,3 +53,8 @@ def test_the_ends_of_the_ranges_are_planned(service, size, cache):
 
 def test_an_unknown_cpu_suggests_the_near_ones(service):
     assert "graviton3" in service.refused("/v1/plan", PROBLEM | {"cpu": "gravitron3"})
+
+
+def test_with_rope_every_rules_n_block_holds_whole_heads(service):
+    body = PROBLEM | CACHES | {"epilogue": [{"op": "rope", "head_dim": 96}], "quant": {"b_scale": [0.5] * 768}}
+    assert [plan["n_block"] % 96 for plan in service.ok("/v1/plan", body)["plans"].values()] == [0, 0, 0]

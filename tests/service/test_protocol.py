@@ -46,6 +46,13 @@ def test_a_scale_must_be_finite_and_positive(service, number):
     assert service.post("/v1/run", content=text).json()["detail"].startswith("quant.a_scale:")
 
 
+def test_a_flood_of_unknown_fields_gets_one_short_error(service):
+    assert (
+        service.refused("/v1/plan", dict.fromkeys(map(str, range(1000))))
+        == "body: has 1000 fields, most of them unknown"
+    )
+
+
 def test_json_is_read_whatever_the_content_type(service):
     headers = {"Content-Type": "application/x-www-form-urlencoded"}  # curl -d
     assert service.post("/v1/plan", content=b'{"m": 1, "n": 1, "k": 1}', headers=headers).status_code == 200
@@ -99,6 +106,7 @@ def test_body_limits(tight):
 
     assert "MAX_BODY_BYTES" in detail(bytes(20 << 20))
     assert "MAX_BODY_BYTES" in detail(iter([b"\x93NUMPY" + bytes(1000)] * 100))  # chunked, so of no stated length
+    assert tight.refused("/v1/run", {"a": [[1]] * 200, "b": [[1] * 200]}).startswith("c, ")
     assert "MAX_JSON_BYTES" in detail(b" " * 5000)
     assert "MAX_JSON_VALUES" in detail(b'{"a": [' + b"0," * 1600 + b"0]}")
 
