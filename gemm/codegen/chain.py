@@ -104,15 +104,23 @@ class _Cursor:
 
     def store(self, column: Value, value: Value, streams: bool) -> None:
         value = value.to(self._element)
-        if streams:
-            column.f.module.declarations["nontemporal"] = "!0 = !{i32 1}"
-            address = self._start + column * self._stride
-            column.f.write(f"store {value}, {address}, align {_LINE_BYTES}, !nontemporal !0")
-        elif self.slot.access == DENSE:
-            (self._start + column * self._stride).store(value)
+        if self.slot.access == DENSE:
+            _store_in_order(self._start + column * self._stride, value, streams)
         else:
             for lane, address in enumerate(self._lanes_from(column, value.type.lanes)):
                 address.store(value.lane(lane))
+
+
+def _store_in_order(address: Value, value: Value, streams: bool) -> None:
+    """Volatile, since LLVM would write the registers in any order, and memory is slower unless it is ascending."""
+    f = address.f
+    lanes = min(value.type.lanes, f.target.vector_bits // value.type.bits)
+    manner = "align 1"
+    if streams:
+        f.module.declarations["nontemporal"] = "!0 = !{i32 1}"
+        manner = f"align {f.target.vector_bits // 8}, !nontemporal !0"
+    for first in range(0, value.type.lanes, lanes):
+        f.write(f"store volatile {value.part(first, lanes)}, {address + first * value.type.bits // 8}, {manner}")
 
 
 class _Stretch:

@@ -18,18 +18,18 @@ def _quotient(a: Value, b: Value, signed: bool) -> Value:
         return a.binary("sdiv" if signed else "udiv", b)
     if arch == "hexagon":  # it has no divider
         if not signed:
-            return _long_division(a, b)
-        size = _long_division((a < 0).select(-a, a), (b < 0).select(-b, b))
+            return long_division(a, b)
+        size = long_division((a < 0).select(-a, a), (b < 0).select(-b, b))
         return ((a ^ b) < 0).select(-size, size)
     # A float64 quotient of 32-bit integers is never rounded across an integer.
     return (a.to(F64, signed) / b.to(F64, signed)).to(I32, signed)
 
 
-def _long_division(a: Value, b: Value) -> Value:
-    """The dividend's bits move into the remainder, and the quotient's take their place."""
-    with a.f.loop(0, 32, carry=[a.like(0), a], nonempty=True) as loop:
+def long_division(a: Value, b: Value) -> Value:
+    """Unsigned. The dividend's bits move into the remainder, and the quotient's take their place."""
+    with a.f.loop(0, a.type.bits, carry=[a.like(0), a], nonempty=True) as loop:
         remainder, bits = loop.carried
-        remainder = remainder << 1 | bits.lshr(31)
+        remainder = remainder << 1 | bits.lshr(a.type.bits - 1)
         fits = remainder.compare("uge", b)
         loop.carry(fits.select(remainder - b, remainder), fits.select(bits << 1 | 1, bits << 1))
     return loop.results[1]

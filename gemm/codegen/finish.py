@@ -10,7 +10,7 @@ All of it may wrap on the way; the op has made sure that the true value fits. Pe
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gemm.ir import F32, I32, I64, PTR, Args, Module, Type, Value
+from gemm.ir import F32, I32, I64, PTR, Args, Module, Type, Value, join
 from gemm.isa import Kernel
 from gemm.plan.scratch import RECORD_BYTES
 
@@ -45,12 +45,14 @@ def finish_function(module: Module, prefix: str, kernel: Kernel, a: InputSpec, s
     if spec.chain:
         with each_row(f, Args(block), first_row, rows) as row:
             source, record = sums + row.index * sums_stride, records + row.index * RECORD_BYTES
-            correct, a_scale = _corrector(args, kernel, a, spec, record, 0), (record + ROW_SCALE).load(F32)
+            correct = _corrector(args, kernel, a, spec, record, f.target.lanes)
+            a_scale = (record + ROW_SCALE).load(F32).splat(f.target.lanes)
 
             def product(at_column: Value, count: int) -> Value:
                 at = at_column - first_column
                 column = _column_reader(arrays, at, count)
-                return correct((source + at * 4).load(I32 * count), column).to(F32) * a_scale * column("scale", F32)
+                x = correct((source + at * 4).load(I32 * count), column).to(F32)
+                return x * _as_long_as(x, a_scale) * column("scale", F32)
 
             indices = (multi, row.batch, row.m)
             run_chain(spec.chain, args.within(CHAIN_PREFIX), indices, first_column, first_column + columns, product)
@@ -82,6 +84,11 @@ def finish_function(module: Module, prefix: str, kernel: Kernel, a: InputSpec, s
     return f.name
 
 
+def _as_long_as(x: Value, splat: Value) -> Value:
+    """A vector of one value, which was made outside the loop, repeated or cut to x's length."""
+    return join([splat] * max(x.type.lanes // splat.type.lanes, 1)).part(0, x.type.lanes)
+
+
 def _column_reader(arrays: dict[str, Value], at: Value, lanes: int) -> Column:
     return lambda name, kind: (arrays[name] + at * kind.nbytes).load(kind * lanes)
 
@@ -100,26 +107,22 @@ def _column_arrays(a: InputSpec, spec: OutputSpec) -> dict[str, Type]:
 def _corrector(
     args: Args, kernel: Kernel, a: InputSpec, spec: OutputSpec, record: Value, lanes: int
 ) -> Callable[[Value, Column], Value]:
-    """From one row's Σab to its true sums, in vectors of `lanes`, or of any length if that is 0."""
-
-    def spread(value: Value) -> Value:
-        return value.splat(lanes) if lanes else value
-
+    """From one row's Σab to its true sums."""
     row_sum = (record + ROW_SUM).load(I32)
     row_terms = [(record + ROW_CROSS_SUM).load(I32)] if kernel.method.crossed else []
     if spec.b_zero_point == "layer":
         row_terms.append(row_sum * args.integer("b_zero_point", I32))
-    row_term = spread(sum(row_terms[1:], row_terms[0])) if row_terms else None
-    row_sums, zero_point = spread(row_sum), spread((record + ROW_ZERO_POINT).load(I32))
+    row_term = sum(row_terms[1:], row_terms[0]).splat(lanes) if row_terms else None
+    row_sums, zero_point = row_sum.splat(lanes), (record + ROW_ZERO_POINT).load(I32).splat(lanes)
 
     def correct(x: Value, column: Column) -> Value:
         x = x + column("column_terms", I32)
         if row_term is not None:
-            x = x - row_term
+            x = x - _as_long_as(x, row_term)
         if spec.b_zero_point == "column":
-            x = x - row_sums * column("b_zero_points", I32)
+            x = x - _as_long_as(x, row_sums) * column("b_zero_points", I32)
         if a.per_row:
-            x = x - zero_point * column("column_sums", I32)
+            x = x - _as_long_as(x, zero_point) * column("column_sums", I32)
         return x
 
     return correct

@@ -1,7 +1,8 @@
 """A kernel that runs a chain over whole arrays.
 
 A work item is `row_block` rows along the last row axis, by `column_block` columns. The other arguments are
-`columns`, the sizes `rows0`, `rows1`, ... of the row axes, and the chain's own.
+`columns`, the sizes `rows0`, `rows1`, ... of the row axes, the counts `row_blocks` and `column_blocks`, and the
+chain's own.
 """
 
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from gemm.ir import VOID, Module, Target, Value, entry_point
 
 from .chain import Chain, run_chain
+from .elementwise import long_division
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class LoopSpec:
         f, args, _, begin, end, _ = entry_point(module)
         *outer_sizes, rows = (args.integer(f"rows{axis}") for axis in range(self.row_axes))
         columns, row_block, column_block = map(args.integer, ("columns", "row_block", "column_block"))
-        counts = [*outer_sizes, (rows + row_block - 1) // row_block, (columns + column_block - 1) // column_block]
+        counts = [*outer_sizes, args.integer("row_blocks"), args.integer("column_blocks")]
         with f.loop(begin, end) as items:
             *outer, row_part, column_part = _digits(items.index, counts)
             first_row, first_column = row_part * row_block, column_part * column_block
@@ -37,6 +39,7 @@ class LoopSpec:
 def _digits(number: Value, bases: list[Value]) -> list[Value]:
     digits = []
     for base in reversed(bases[1:]):
-        digits.append(number % base)
-        number //= base
+        rest = long_division(number, base) if number.f.target.arch == "hexagon" else number // base
+        digits.append(number - rest * base)
+        number = rest
     return [number, *reversed(digits)]

@@ -30,7 +30,7 @@ def elementwise(
     """
     loop, inputs = _prepare(op, out, dtype, lhs=lhs, rhs=rhs, scale=scale, zero_point=zero_point)
     if out is None:
-        out = np.empty(_common_shape(inputs), _result_type(loop, *[array.dtype for array in inputs.values()]))
+        out = np.empty(common_shape(inputs), _result_type(loop, *[array.dtype for array in inputs.values()]))
     loop(inputs, {"out": out}, threads)
     return out
 
@@ -85,7 +85,7 @@ def _result_type(loop: Loop, *operand_types: np.dtype) -> np.dtype:
     return np.dtype(result_type(loop.steps[0], [dtype.name for dtype in operand_types]))
 
 
-def _common_shape(inputs: dict[str, np.ndarray]) -> tuple[int, ...]:
+def common_shape(inputs: dict[str, np.ndarray]) -> tuple[int, ...]:
     shape = inputs["lhs"].shape
     for name, array in inputs.items():
         if array.ndim and array.shape != shape:

@@ -14,7 +14,6 @@ from gemm.pack import PackedWeights
 from gemm.plan.values import round_up
 from gemm.quant import Accumulate, Dequantize, Requantize, Stage
 from gemm.quant.epilogue import PRODUCT, Epilogue, operand_array
-from gemm.quant.rope import SECTIONS
 from gemm.quant.steps import OPERANDS, Step, chain_inputs, rope_step, value_types
 from gemm.reference.steps import same_values
 from gemm.runtime import Argument, WrongResultError
@@ -184,8 +183,7 @@ class FusedOutput(Output):
             if positions is not None:
                 given[name] = operand_array("positions", positions, OPERANDS["rope"]["positions"])
             elif name not in given and name not in self._constants:
-                counted = np.arange(m, dtype=np.int32)
-                given[name] = np.broadcast_to(counted, (SECTIONS, m)) if self._rope.rotation.sections else counted
+                given[name] = self._rope.rotation.counted_positions(m)
         elif positions is not None:
             raise ValueError("positions are for an epilogue with a rope step")
         for name in self.call_inputs.keys() - given.keys():

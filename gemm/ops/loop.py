@@ -58,19 +58,23 @@ def plan_loop(layout: Layout, target: Target, streams: bool = False) -> Launch:
     row_block = max(1, _ITEM_ELEMENTS // max(1, min(layout.columns, column_block)))
     sizes = {f"rows{axis}": size for axis, size in enumerate(layout.rows)}
     sizes |= {"columns": layout.columns, "row_block": row_block, "column_block": column_block}
-    items = math.prod(outer) * ceil_div(rows, row_block) * ceil_div(layout.columns, column_block)
+    sizes |= {"row_blocks": ceil_div(rows, row_block), "column_blocks": ceil_div(layout.columns, column_block)}
+    items = math.prod(outer) * sizes["row_blocks"] * sizes["column_blocks"]
     spec = LoopSpec(target, dataclasses.replace(layout.chain, streams=streams), len(layout.rows))
     return Launch(spec, layout, layout.strides | sizes, items)
 
 
 def _should_stream(layout: Layout, inputs: Arrays, outputs: Arrays) -> bool:
-    """An x86 core reads each line before it writes it, which is wasted on an output that will not stay in cache."""
+    """An x86 core reads each line before it writes it, which is wasted on an output that will not stay in cache.
+
+    L3 is shared with other cores and other data, so only a quarter of it is counted on.
+    """
     cpu, (out, *_) = host(), outputs.values()
     return (
         cpu.arch == "x86_64"
         and layout.chain.aligns
         and layout.columns >= _STREAMED_ROW
-        and out.nbytes + sum(array.nbytes for array in inputs.values()) > max(cpu.l3_bytes, 8 * cpu.l2_bytes)
+        and out.nbytes + sum(array.nbytes for array in inputs.values()) > max(cpu.l3_bytes // 4, 8 * cpu.l2_bytes)
         and out.flags.aligned
         and not any(np.may_share_memory(out, array) for array in inputs.values())
     )
@@ -83,7 +87,7 @@ class BoundLoop(functools.partial[None]):
     threads: int
     row_block: int
     column_block: int
-    keeps: object  # the code and the memory that it reads
+    _keeps: object  # the code and the memory that it reads
 
 
 class Loop:
@@ -152,7 +156,7 @@ def _direct_call(code: Code, arguments: dict[str, Argument], items: int, holds_g
     kernel.argtypes = None  # type: ignore[assignment]
     slots, word = array("q", (slot_value(arguments[name]) for name in code.slots)), ctypes.c_void_p.from_param
     run = BoundLoop(kernel, word(slots.buffer_info()[0]), None, None, word(items), None)
-    run.keeps = code, slots, arguments
+    run._keeps = code, slots, arguments
     return run
 
 

@@ -187,7 +187,7 @@ class MatMul:
             return Bound(job, self._latest_plan, lambda: job.run_with(_of_only_output(output.frequencies())))
         return Bound(job, self._latest_plan)
 
-    def reference(
+    def _reference(
         self,
         a: np.ndarray,
         *,
@@ -201,11 +201,13 @@ class MatMul:
         c = np.empty((*a.shape[:-1], self._output.n), self._output.out_type(a.dtype))
         return self._output_for(a, c, positions, inputs, None).reference(activations)
 
-    def example_inputs(self, a: np.ndarray) -> dict[str, np.ndarray]:
+    def _example_inputs(self, a: np.ndarray) -> dict[str, np.ndarray]:
         """Random `inputs` to time a call on `a` with."""
         if not isinstance(self._output, FusedOutput):
             return {}
         return self._output.example_inputs((*a.shape[:-1], self._output.n), np.random.default_rng(0))
+
+    reference, example_inputs = _reference, _example_inputs
 
     def _output_for(
         self, a: np.ndarray, c: np.ndarray, positions: ArrayLike | None, inputs: Arrays | None, outputs: Arrays | None

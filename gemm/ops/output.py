@@ -1,5 +1,7 @@
 """One B with its bias and output stage, and the per-column arrays that the kernel reads for it."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -95,12 +97,12 @@ class Output:
         b = rng.integers(-128, 128, (2, k, n), dtype=np.int8)
         b[1, :, :2] = (-128, 127)
         zero_points = {"none": 0, "layer": -37, "column": rng.integers(-128, 128, n)}[self._zero_point_kind]
-        common = {"a_zero_point": self.stage.a_zero_point, "b_zero_point": zero_points}
+        common: dict[str, Any] = {"a_zero_point": self.stage.a_zero_point, "b_zero_point": zero_points}
         stage: Stage = Accumulate(**common)
         if isinstance(self.stage, Dequantize):
             stage = Dequantize(**common, b_scale=rng.uniform(0.5, 2, n))
         elif isinstance(self.stage, Requantize):
-            scales = {"a_scale": 1, "b_scale": rng.uniform(0.5, 2, n), "c_scale": 200 * k**0.5}
+            scales: dict[str, Any] = {"a_scale": 1, "b_scale": rng.uniform(0.5, 2, n), "c_scale": 200 * k**0.5}
             stage = Requantize(**common, **scales, c_zero_point=100, rounding=self.stage.rounding, out_dtype=np.uint8)
         return Output(pack(b, isa), stage, rng.integers(-9999, 9999, (2, n)))
 

@@ -83,14 +83,29 @@ def rope_with_weights(
     return out
 
 
+class BoundRopeWithWeights:
+    """Each call reads the current x and weights, and fills `out`."""
+
+    def __init__(self, x: np.ndarray, weights: np.ndarray, out: np.ndarray, threads: int | None) -> None:
+        check_array("weights", weights)
+        self._weights, self._threads = weights, threads
+        self.rebind(x, out)
+
+    def __call__(self) -> None:
+        self._run()
+
+    def rebind(self, x: np.ndarray, out: np.ndarray) -> None:
+        """Use other arrays from now on. Another batch, token or head count needs no compiling."""
+        _check_x(x)
+        check_array("out", out)
+        self._run = _WITH_WEIGHTS.bind({"x": x, "weights": self._weights}, {"out": _output(x, out)}, self._threads)
+
+
 def bind_rope_with_weights(
     x: np.ndarray, weights: np.ndarray, out: np.ndarray, *, threads: int | None = None
-) -> BoundLoop:
-    """Check once. Binding again for another batch, token or head count uses the same compiled code."""
-    _check_x(x)
-    check_array("weights", weights)
-    check_array("out", out)
-    return _WITH_WEIGHTS.bind({"x": x, "weights": weights}, {"out": _output(x, out)}, threads)
+) -> BoundRopeWithWeights:
+    """Check once, for many runs."""
+    return BoundRopeWithWeights(x, weights, out, threads)
 
 
 def _check_x(x: np.ndarray) -> None:

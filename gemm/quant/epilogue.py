@@ -87,7 +87,7 @@ def parse_step(
         names.append(given if isinstance(given, str) else step.field(operand))
         if not isinstance(given, str):
             constants[names[-1]] = operand_array(step.field(operand), given, types, convert=True)
-    with _errors_within(label):
+    with errors_within(label):
         options = _options(op, fields)
     return dataclasses.replace(step, inputs=tuple(names), **options), constants
 
@@ -144,7 +144,7 @@ def _is_type(given: Any, name: str) -> bool:
 
 
 @contextlib.contextmanager
-def _errors_within(label: str) -> Iterator[None]:
+def errors_within(label: str) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError) as error:

@@ -118,6 +118,11 @@ class Rotation:
             raise ValueError(f"freq_factors must hold {pairs} values, one for each pair, not {len(self.freq_factors)}")
         return pairs
 
+    def counted_positions(self, tokens: int) -> np.ndarray:
+        """0, 1, ... in the shape that this mode takes."""
+        counted = np.arange(tokens, dtype=np.int32)
+        return np.broadcast_to(counted, (SECTIONS, tokens)) if self.sections else counted
+
     def at_length(self, length: int) -> "Rotation":
         """The fixed parameters for a call whose largest position is `length` − 1."""
         long = self.long_context

@@ -45,7 +45,7 @@ def step_agrees(step: Step, got: np.ndarray, operands: Sequence[np.ndarray]) -> 
 
 
 def _allowed_error(step: Step, expected: np.ndarray) -> np.ndarray:
-    size = np.abs(np.nan_to_num(expected, nan=0, posinf=0, neginf=0))
+    size = np.abs(np.nan_to_num(expected))
     if step.op in MAX_ULP:
         return MAX_ULP[step.op] * np.spacing(np.minimum(size, _NEARLY_LARGEST))
     if step.op == "rope":

@@ -78,7 +78,7 @@ def test_fused_equals_unfused_between_guard_pages(seed):
     c = scattered(random, np.zeros_like(expected))
     op(a, c, positions=positions, inputs=inputs, outputs=outputs)
     assert_same(c, expected)
-    assert_same(op.reference(a, positions=positions, inputs=inputs), expected)
+    assert_same(op._reference(a, positions=positions, inputs=inputs), expected)
     assert_same(outputs.get("first", results[0]), results[0])
 
     epilogue = parse_epilogue(steps)

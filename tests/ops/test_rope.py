@@ -97,10 +97,13 @@ def test_weights_between_guard_pages(seed):
 def test_other_batch_and_token_counts_need_no_compiling(monkeypatch):
     random = np.random.default_rng(0)
     weights = random_values(random, (9, 12), "f4")
+    first = np.ones((1, 2, 1, 12), np.float32)
+    run = gemm.bind_rope_with_weights(first, weights, first)
     for batch, tokens in [(1, 1), (3, 9), (0, 2), (2, 1)]:
         x = random_values(random, (batch, tokens, 2, 12), "f4")
         out = np.empty_like(x)
-        gemm.bind_rope_with_weights(x, weights, out)()
+        run.rebind(x, out)
+        run()
         assert_same(out, rope_with_weights(x, weights))
         gemm.Rope(freq_base=10.0 + tokens)(x, np.arange(tokens))
         monkeypatch.setattr(cache, "object_code", lambda module: pytest.fail("compiled again"))
