@@ -17,6 +17,11 @@ BYSTANDERS_SHARE = 0.35  # of the final's time, unless they need more for an int
 AFTER_CANCEL_S = 0.8
 
 
+def _each_of(comparisons: int) -> float:
+    """The confidence that each needs, for all to hold at once (Bonferroni)."""
+    return 1 - (1 - CONFIDENCE) / max(comparisons, 1)
+
+
 @dataclass(frozen=True)
 class Final:
     default: Entrant  # wins unless another is shown to be faster
@@ -30,8 +35,8 @@ class Final:
 
     @property
     def confidence(self) -> float:
-        """Of one comparison: the risk is shared among them (Bonferroni)."""
-        return 1 - (1 - CONFIDENCE) / max(len(self.compared) - 1, 1)
+        """Of one comparison. A plan with too few samples for any interval takes no share of the risk."""
+        return _each_of(sum(len(entrant.final) >= samples_needed(CONFIDENCE) for entrant in self.compared) - 1)
 
     @property
     def conclusive(self) -> bool:
@@ -45,7 +50,7 @@ class Final:
         """Who is timed how often never depends on the final's own samples, which would void the intervals."""
         contenders = [self.default, *self.challengers]
         bystanders = [entrant for entrant in dict.fromkeys([*self.baselines, *self.steps]) if entrant not in contenders]
-        needed = samples_needed(self.confidence)
+        needed = samples_needed(_each_of(len(self.compared) - 1))
         end_s = min(budget.total_s, budget.spent_s() + AFTER_CANCEL_S) if arena.cancelled else budget.total_s
         bystander_rounds = 0
         for number in range(len(self.default.final), MAX_ROUNDS):

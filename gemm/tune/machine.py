@@ -19,6 +19,10 @@ def this_machine() -> dict[str, Any]:
         "l1_bytes": cpu.l1_bytes,
         "l2_bytes": cpu.l2_bytes,
         "l3_bytes": cpu.l3_bytes,
+        "llvm_name": cpu.llvm_name,
+        "vector_bits": cpu.vector_bits,
+        "streaming_bits": cpu.streaming_bits,
+        "in_order": cpu.in_order,
         "generator": GENERATOR_VERSION,
     }
 

@@ -27,6 +27,7 @@ PLAN = PARAMETERS | {"source": str, "warnings": [str]}
 TIMED = {"plan": PLAN, "median_s": float, "low_s": float, "high_s": float, "samples": int}
 MACHINE = {
     "cpu": str, "arch": str, "features": [str], "isa": str, "l1_bytes": int, "l2_bytes": int, "l3_bytes": int,
+    "llvm_name": re.compile(r"[\w.+-]{1,64}", re.ASCII), "vector_bits": int, "streaming_bits": int, "in_order": bool,
     "generator": str,
 }  # fmt: skip
 RECORD = {

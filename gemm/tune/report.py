@@ -26,6 +26,7 @@ def report(search: Search, final: Final, *, workload: str, machine: dict[str, An
         line = roofline_of(space.problem, best.plan, space.cpu, space.rates, cold=space.cold, c_itemsize=c_itemsize)
         roofline = RooflineShare(line.least_s / best.median_s, line.least_s, line.bound)
     spread = statistics.median(relative_spread(list(entrant.final.values())) for entrant in contenders)
+    level = "quiet" if spread < 0.01 else "moderate" if spread < 0.05 else "noisy"
     baselines = _baselines(search, final, winner)
     return Result(
         verdict=_verdict(search, final, winner, baselines),
@@ -42,7 +43,7 @@ def report(search: Search, final: Final, *, workload: str, machine: dict[str, An
         ties=tuple(_timed(entrant) for entrant, speedup in differs.items() if not (speedup.faster or speedup.slower)),
         baselines=baselines,
         gain=_gain(search, final, winner),
-        noise=Noise(spread, "quiet" if spread < 0.01 else "moderate" if spread < 0.05 else "noisy"),
+        noise=Noise(spread, level if final.conclusive else "unknown"),
         roofline=roofline,
         trials=_trials(search, final, winner),
         budget_s=search.budget.total_s,

@@ -52,7 +52,7 @@ class Gain:
 @dataclass(frozen=True)
 class Noise:
     spread: float  # half the interquartile range of one plan's samples, as a share of their median
-    level: str  # quiet, moderate or noisy
+    level: str  # quiet, moderate or noisy; unknown if the samples were too few
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ PLAYOFF_SIZE = 12
 SEEDS_SHARE = 0.4  # of the search's time
 PLAYOFF_SHARE = 0.2
 COMPILE_SHARE = 0.5
+COMPILE_S = 0.1  # new code takes about this long, unless it is cached
 HOPELESS = 3.0  # times the default's predicted time: not worth a compile
 FAR_BEHIND = 1.12  # times the leader's measured time: not worth more samples
 FINAL_SAMPLES = 70  # an interval takes about ten rounds, of up to seven plans
@@ -43,7 +44,7 @@ class Search:
         self._jitter = [0.03]  # how far the leaders' samples fell from their scores, as logarithms
         self._neighbours: dict[Plan, Iterator[Plan]] = {}
         self._grids: dict[Plan, list[Plan]] = {}
-        self._search_s = 0.0
+        self._search_s = self._end_s = 0.0
 
     def run(self, *, sweep: bool = False, hints: Sequence[Plan] = ()) -> Final:
         """`hints` are tried first. Ctrl-C cancels, and sets `interrupted`."""
@@ -73,8 +74,8 @@ class Search:
 
     def _explore(self, sweep: bool, hints: Sequence[Plan]) -> None:
         start_s = self.budget.spent_s()
-        end_s = start_s + self._search_s
-        heats_end_s = end_s - PLAYOFF_SHARE * self._search_s
+        self._end_s = start_s + self._search_s
+        heats_end_s = self._end_s - PLAYOFF_SHARE * self._search_s
         seeds = self.space.seeds()
         self.untried |= dict.fromkeys(seeds, "the budget ran out")
         waiting = iter([*map(self.space.vary, hints), *seeds])
@@ -87,7 +88,7 @@ class Search:
             points = iter(grid)
             self._heats(lambda: points, heats_end_s)
         self._heats(lambda: self._refinements(waiting), heats_end_s)
-        self._playoff(end_s)
+        self._playoff(self._end_s)
 
     def _refinements(self, seeds: Iterator[Plan]) -> Iterator[Plan]:
         """Mostly changes to the leader; also to the best plan on another kernel, and seeds that had to wait."""
@@ -138,7 +139,7 @@ class Search:
         slowdown = self.space.predict(plan) / self.space.predict(self.space.default)
         if slowdown > HOPELESS:
             self.untried[plan] = f"predicted to take {slowdown:.1f} times as long as the default"
-        elif sum(self._built.values()) > COMPILE_SHARE * self._search_s:
+        elif sum(self._built.values()) > COMPILE_SHARE * self._search_s or not self._has_time(COMPILE_S, self._end_s):
             self.untried[plan] = "the time for compiling ran out"
         else:
             return True

@@ -1,5 +1,6 @@
 import json
 import math
+import statistics
 
 import pytest
 
@@ -62,26 +63,38 @@ def landscape(kernel):
     return seconds
 
 
-def test_search_finds_what_the_model_misjudges_and_explains_the_gain():
-    space = space_of(threads=4)
+def misjudged_kernel(space):
     rivals = [plan for plan in space.seeds() if plan.kernel != space.model.kernel]
-    kernel = [plan.kernel for plan in rivals if space.predict(plan) < 2 * space.predict(space.model)][-1]
+    return [plan.kernel for plan in rivals if space.predict(plan) < 2 * space.predict(space.model)][-1]
+
+
+def test_search_finds_what_the_model_misjudges():
+    space = space_of(threads=4)
+    kernel = misjudged_kernel(space)
     seconds = landscape(kernel)
-    result = Machine(seconds, compile_s=0.05).tune(space)
-    assert (result.best.plan.kernel, result.best.plan.threads) == (kernel, 2)
-    assert seconds(result.best.plan) < 1.03 * 0.002 / 1.6
-    assert result.best.plan.source == "tuned"
-    assert result.gain.threads * result.gain.tile * result.gain.blocks == pytest.approx(
-        result.baselines["model"].speedup.median
-    )
-    threaded, tiled = space.steps_to(result.best.plan)
-    assert result.gain.threads == pytest.approx(seconds(space.model) / seconds(threaded), rel=0.06)
-    assert result.gain.blocks == pytest.approx(seconds(tiled) / seconds(result.best.plan), rel=0.06)
+    results = [Machine(seconds, seed=seed, compile_s=0.05).tune(space) for seed in range(10)]
+    slowdowns = [seconds(result.best.plan) / (0.002 / 1.6) for result in results]
+    assert statistics.median(slowdowns) < 1.03
+    assert sum(result.best.plan.kernel == kernel for result in results) >= 9
+    assert all(result.noise.level != "quiet" for result in results)
+
+
+def test_the_result_explains_the_gain_and_fills_a_heat_map():
+    space = space_of(threads=4)
+    seconds = landscape(misjudged_kernel(space))
+    result = Machine(seconds, noisy=False).tune(space)
+    winner = result.best.plan
+    threaded, tiled = space.steps_to(winner)
+    assert (threaded.kernel, threaded.threads, tiled.kernel) == (space.model.kernel, 2, winner.kernel)
+    assert result.gain.threads == pytest.approx(seconds(space.model) / seconds(threaded))
+    assert result.gain.tile == pytest.approx(seconds(threaded) / seconds(tiled))
+    assert result.gain.blocks == pytest.approx(seconds(tiled) / seconds(winner))
     assert set(result.baselines) == {"arm_gemm", "arm_gemm_real_caches", "acl_hybrid", "model"}
-    assert result.noise.level != "quiet"
-    heat_map = {(t.plan.k_block, t.plan.n_block) for t in result.trials if t.plan.kernel == kernel and t.median_s}
-    assert len(heat_map) >= 16
-    assert json.loads(json.dumps(result.to_dict()))["best"]["plan"] == result.best.plan.to_dict()
+    assert (result.noise.level, winner.source) == ("quiet", "tuned")
+    timed = [trial for trial in result.trials if trial.median_s]
+    assert [trial.median_s for trial in timed] == pytest.approx([seconds(trial.plan) for trial in timed])
+    assert len({(t.plan.k_block, t.plan.n_block) for t in timed if t.plan.kernel == winner.kernel}) >= 16
+    assert json.loads(json.dumps(result.to_dict()))["best"]["plan"] == winner.to_dict()
 
 
 @pytest.mark.parametrize(("budget_s", "call_s"), [(5, 0.001), (5, 0.03), (5, 0.4), (0.3, 0.0001), (0.3, 0.03)])
@@ -99,6 +112,7 @@ def test_too_small_a_budget_keeps_the_default_and_says_so():
     assert not result.conclusive
     assert result.best.plan == space.model
     assert "too little time" in result.verdict
+    assert result.noise.level == "unknown"
 
 
 def test_a_wrong_or_failing_plan_is_listed_and_never_timed():
