@@ -31,9 +31,16 @@ def refusal(field: str, message: str, status: int = 422, **members: object) -> S
 
 
 def _refusal_of(faults: list[tuple[str, str]], status: int = 422, **members: object) -> ServiceError:
-    errors = [{"field": field[:100], "message": message[:LONGEST_MESSAGE]} for field, message in faults[:MOST_LISTED]]
+    errors = [{"field": field[:100], "message": _short(field, message)} for field, message in faults[:MOST_LISTED]]
     detail = "; ".join(f"{error['field']}: {error['message']}" for error in errors)
     return ServiceError(status, detail, errors, **members)
+
+
+def _short(field: str, message: str) -> str:
+    """The library's "b must be…" needs no second "b" after "b: "."""
+    name = field.rpartition(".")[2]
+    repeats = message.startswith(tuple(f"{name} {verb} " for verb in ("must", "is", "has", "cannot")))
+    return message.removeprefix(f"{name} " if repeats else "")[:LONGEST_MESSAGE]
 
 
 def from_validation(faults: Iterable[Mapping[str, Any]], skip: int = 0) -> ServiceError:

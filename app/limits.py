@@ -1,5 +1,6 @@
 """Refusing a request from its sizes alone, before anything is allocated."""
 
+from gemm.pack.file import MOST_K
 from gemm.plan.values import Problem, round_up
 
 from .errors import refusal
@@ -25,6 +26,8 @@ def check_dimensions(settings: Settings, problem: Problem, threads: int | None =
 def check_product(settings: Settings, problem: Problem, threads: int | None = None, cold: bool = False) -> None:
     """For a product that will be run."""
     check_dimensions(settings, problem, threads)
+    if problem.k > MOST_K:
+        raise refusal("k", f"must be at most {MOST_K:,} to be run, so that a column's sum fits int32")
     check(settings, "max_macs", "m × n × k × batch × multi", problem.macs)
     copies = COLD_COPIES_BYTES if cold else 0
     check(settings, "max_memory_bytes", "memory for m, n, k, batch and multi", memory_bytes(problem) + copies)

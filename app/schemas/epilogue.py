@@ -1,5 +1,6 @@
 """The steps that follow a product. The library checks them; here their tensors become arrays, and back."""
 
+import json
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,13 +15,22 @@ from . import tensor
 Step = dict[str, Any]
 
 
+def _operand(value: object) -> object:
+    if isinstance(value, np.ndarray) or (isinstance(value, dict) and {"dtype", "shape"} <= set(value)):
+        return tensor.decode(value, "float32")
+    try:
+        json.dumps(value, allow_nan=False)
+    except ValueError:  # a stored job would hold null in their place
+        raise ValueError("JSON has no NaN or infinity; send them as {dtype, shape, base64}") from None
+    return value
+
+
 def _decoded(steps: list[Step]) -> list[Step]:
     steps = [dict(step) for step in steps]
     for index, step in enumerate(steps):
         for name, value in step.items():
-            if isinstance(value, np.ndarray) or (isinstance(value, dict) and {"dtype", "shape"} <= set(value)):
-                with blaming(f"epilogue.{index}.{name}"):
-                    step[name] = tensor.decode(value, "float32")
+            with blaming(f"epilogue.{index}.{name}"):
+                step[name] = _operand(value)
     try:
         parse_epilogue(steps)
     except (ValueError, TypeError) as error:

@@ -18,6 +18,8 @@ Value = TypeVar("Value")
 def _one_or_many(value: object, validate: ValidatorFunctionWrapHandler) -> object:
     """Take an array from an .npz too, and report only the fault of the form that was sent."""
     value = value.tolist() if isinstance(value, np.ndarray) else value
+    if isinstance(value, list) and len({len(row) for row in value if isinstance(row, list)}) > 1:
+        raise ValueError("the lists must be of equal length")
     try:
         return validate(value)
     except ValidationError as error:

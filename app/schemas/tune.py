@@ -4,13 +4,17 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
+from gemm.cpu import host
+from gemm.isa import find_kernel
 from gemm.ops.workbench import MOST_MACS
+from gemm.plan import checked_overrides
 from gemm.tune.space import checked_values
 
 from .. import limits
-from ..errors import refusal
+from ..errors import blaming, refusal
 from ..settings import Settings
 from .base import Reply, examples
+from .epilogue import n_multiple
 from .host import Host
 from .plan import PlanReply
 from .problem import ProblemRequest, Sizes
@@ -35,7 +39,9 @@ class TuneRequest(WorkloadRequest, ProblemRequest):
     @classmethod
     def _check_space(cls, space: dict[str, Any] | None) -> dict[str, Any] | None:
         try:
-            checked_values(space)
+            for name, values in checked_values(space).items():
+                for value in values:
+                    checked_overrides({name: value})
         except TypeError as error:
             raise ValueError(str(error)) from error
         return space
@@ -45,8 +51,19 @@ class TuneRequest(WorkloadRequest, ProblemRequest):
             raise refusal("cpu", "tuning measures the machine that it runs on; /v1/plan predicts for another")
         if self.quant is not None:
             self.quant.stage_for(self.problem())
-        listed = checked_values(self.space).get("threads", ())
-        limits.check_product(settings, self.problem(), max([self.threads or 1, *listed]), cold=self.cold)
+        if self.epilogue and self.quant and self.quant.multiplier is not None:
+            raise refusal("quant.multiplier", "cannot be used with an epilogue; give a_scale, b_scale and c_scale")
+        if self.n % (head_dim := n_multiple(self.epilogue)):
+            raise refusal("epilogue", f"head_dim ({head_dim}) must divide n ({self.n})")
+        space = checked_values(self.space)
+        most_threads = max([self.threads or 1, *space.get("threads", ())])
+        limits.check_product(settings, self.problem(), most_threads, cold=self.cold)
+        if self.cpu is None:  # a fleet's worker knows its own kernels and cores
+            with blaming("space.kernel"):
+                for name in space.get("kernel", ()):
+                    find_kernel(name, host())
+            if most_threads > (threads := self.threads or host().cores):
+                raise refusal("space.threads", f"must not exceed threads, which is {threads}")
         if self.problem().macs > MOST_MACS:
             raise refusal("m × n × k × batch × multi", f"at most {MOST_MACS:,} can be tuned")
         limits.check(settings, "max_budget_s", "budget_s", self.budget_s)

@@ -17,7 +17,7 @@ from ..schemas.run import Workload, WorkloadRequest
 
 # Where the arguments that the library's errors name are in a request.
 FIELDS = {name: name for name in ("a", "b", "bias", "threads", "plan", "epilogue", "space", "budget_s")}
-FIELDS |= {name: f"quant.{name}" for name in Quant.model_fields} | {"kernel": "plan.kernel"}
+FIELDS |= {name: f"quant.{name}" for name in Quant.model_fields} | {"kernel": "plan.kernel", "inputs": "epilogue"}
 
 BYTE_DEVIATION = 74  # of values that are uniform over a byte's range
 OUTPUT_DEVIATION = 32  # so that few outputs are clamped, and a wrong sum shows

@@ -166,6 +166,8 @@ def test_tensors_travel_as_npy_and_npz(service):
         (SMALL | {"quant": {"c_scale": 1}}, "quant.a_scale"),
         (SMALL | {"epilogue": [{"op": "fly"}]}, "epilogue"),
         (SMALL | {"epilogue": [{"op": "relu"}], "quant": {"multiplier": 1, "shift": 0}}, "quant.multiplier"),
+        (SMALL | {"quant": {"b_zero_point": [[1], [1, 2]]}}, "quant.b_zero_point"),
+        ({"m": 1, "n": 1, "k": 1 << 23}, "k"),
         ({"a": [[1]]}, "b"),
         ({"a": [[128]], "b": [[1]]}, "a"),
         ({"a": [1], "b": [[1]]}, "a"),

@@ -65,6 +65,11 @@ def test_a_pinned_space_and_an_epilogue(service):
         ({"budget_s": 0}, "budget_s"),
         ({"space": {"n_block": "wide"}}, "space"),
         ({"space": {"colour": 1}}, "space"),
+        ({"space": {"order": "sideways"}}, "space"),
+        ({"space": {"kernel": "none"}}, "space.kernel"),
+        ({"space": {"threads": [1, 2]}}, "space.threads"),
+        ({"epilogue": [{"op": "rope", "head_dim": 64}]}, "epilogue"),
+        ({"epilogue": [{"op": "relu"}], "quant": {"multiplier": 1, "shift": 0}}, "quant.multiplier"),
         ({"cpu": "a64fx"}, "cpu"),
         ({"quant": {"c_scale": 1}}, "quant.a_scale"),
         ({"quant": {"a_scale": 1, "b_scale": [1, 2]}}, "quant.b_scale"),
@@ -72,6 +77,11 @@ def test_a_pinned_space_and_an_epilogue(service):
 )
 def test_a_bad_job_is_refused_before_it_is_queued(service, fields, field):
     assert service.refused("/v1/tune", PROBLEM | fields).startswith(field)
+
+
+def test_a_number_that_json_cannot_store_is_refused(service):
+    text = json.dumps(PROBLEM | {"epilogue": [{"op": "addf", "rhs": [float("-inf")]}]})
+    assert service.post("/v1/tune", content=text).json()["detail"].startswith("epilogue.0.rhs:")
 
 
 def test_records_export(service, job):
