@@ -18,7 +18,7 @@ class _BarControl(Control):
 
     def publish(self, progress: float, result: Result | None) -> None:
         best = (result or {}).get("best")
-        note = f"best so far {display.seconds(best['median_s'])}" if best else ""
+        note = f"best so far {display.seconds(best['median_s'])}" if best else (result or {}).get("activity", "")
         self._bar.update(self._row, completed=progress, description=note, refresh=True)
 
     def announce(self, waiting: bool, extra_s: float) -> None:

@@ -4,21 +4,28 @@ import argparse
 
 from ..schemas.tune import Timed, TuneRequest, TuneResult
 from ..settings import Settings
-from . import INTERRUPTED, display, options
+from . import INTERRUPTED, display, options, tune_model
 from .progress import run_with_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("shape", type=options.shape, metavar="MxNxK")
-    parser.add_argument("--budget", dest="budget_s", type=float, metavar="SECONDS", help="time to search (default: 5)")
+    parser.add_argument(
+        "shape", metavar="MxNxK|FILE", help="one shape; or a model, log or table; or a model's name on Hugging Face"
+    )
+    parser.add_argument("--budget", dest="budget_s", type=float, metavar="SECONDS", help="default: 5, or 60 for a file")
     options.add_problem(parser)
     options.add_workload(parser)
     parser.add_argument("--space", type=options.json_value, metavar="JSON", help="values to try for fields of the plan")
     parser.add_argument("--sweep", action="store_true", help="time the whole grid of k and n blocks")
+    tune_model.add_arguments(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    request = options.request(TuneRequest, args, **args.shape)
+    if not options.SHAPE.fullmatch(args.shape):
+        return tune_model.main(args)
+    if args.dim or args.list:
+        raise ValueError("--dim and --list are for a file, not for one shape")
+    request = options.request(TuneRequest, args, **options.shape(args.shape))
     request.check(Settings())
     result = TuneResult(**run_with_bar("tune", request.payload()))
     if args.json:

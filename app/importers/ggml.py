@@ -30,8 +30,8 @@ def read_backend_ops(text: str, listing: Listing) -> None:
             listing.skip(where, f"MUL_MAT_ID m={sizes['m']} n={sizes['n']} k={sizes['k']}", _EXPERTS, macs)
         else:
             types = {"a": type_name(keys.get("type_b", "f32")), "b": type_name(keys.get("type_a", "")), "c": "float32"}
-            batch = {"batch": sizes["bs"] * sizes["nr"], "b_matrices": sizes["bs"]}
-            listing.add(where, m=sizes["n"], n=sizes["m"], k=sizes["k"], types=types, **batch)
+            batch, matrices = sizes["bs"] * sizes["nr"], sizes["bs"]
+            listing.add(where, m=sizes["n"], n=sizes["m"], k=sizes["k"], batch=batch, b_matrices=matrices, types=types)
 
 
 def read_hexagon_log(text: str, listing: Listing) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -180,7 +181,7 @@ class _Model:
     def _activation(self) -> Steps:
         default = "silu" if self.gated else "relu" if self.among("m?t5") else "gelu"
         key = next((key for key in _ACTIVATION if key in self.config), None)
-        name = str(self.config[key]).strip().lower() if key else default
+        name = unicodedata.normalize("NFKC", str(self.config[key])).strip(" .").lower() if key else default
         if name not in _ACTIVATIONS:
             self.listing.note(f"{key} is {printable(name, 40)!r}, which is no step of ours, so it is not timed.")
         return [{"op": _ACTIVATIONS[name]}] if name in _ACTIVATIONS else []
@@ -197,8 +198,8 @@ class _Model:
         older = {"rope_theta": config.get("rotary_emb_base"), "partial_rotary_factor": config.get("rotary_pct")}
         if "rotary_dim" in config:
             older["partial_rotary_factor"] = self.size("rotary_dim") / max(1, self.head_dim)
-        keys = ("rope_theta", "rope_scaling", "rope_parameters", "partial_rotary_factor", "model_type")
-        keys += ("max_position_embeddings", "original_max_position_embeddings")
+        keys = ["rope_theta", "rope_scaling", "rope_parameters", "partial_rotary_factor", "model_type"]
+        keys += ["max_position_embeddings", "original_max_position_embeddings"]
         settings = {key: value for key in keys if (value := config.get(key, older.get(key))) is not None}
         settings["head_dim"] = self.head_dim
         try:

@@ -14,9 +14,6 @@ MAX_TEXT = 200  # characters kept of a name
 MAX_ORDERED_CALLS = 20_000
 INTEGER_TYPES = ("int8", "uint8")
 
-# An epilogue operand given as one of these names has a value for each column. Any other name has one for each output.
-COLUMN_INPUTS = ("bias", "scale")
-
 Size = Annotated[int, Field(ge=1, le=MAX_SIZE, strict=True)]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 QuantKeyword = Literal[

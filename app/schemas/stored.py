@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..store.database import Selection
 from .base import Positive, Reply
+from .model_tuning import ModelTuneProgress, ModelTuneResult
 from .tune import TuneProgress, TuneResult
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -120,7 +121,7 @@ class JobSummary(Reply):
 
 class Job(JobSummary):
     request: dict[str, Any]
-    result: TuneResult | TuneProgress | dict[str, Any] | None = Field(
+    result: TuneResult | TuneProgress | ModelTuneResult | ModelTuneProgress | dict[str, Any] | None = Field(
         union_mode="left_to_right", description="While it runs, the best so far. Its form depends on the job's kind."
     )
 

@@ -16,6 +16,7 @@ TASKS = {
     "pack": ".pack:pack",
     "probe": ".probe:probe",
     "tune": ".tune:tune",
+    "tune_model": ".model:tune_model",
     "rope": ".ops:rope",
     "elementwise": ".ops:elementwise",
 }

@@ -1,0 +1,126 @@
+"""gemmtune tune FILE: all shapes of a model, a log or a table."""
+
+import argparse
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from .. import importers
+from ..schemas.model_tuning import ModelTuneRequest, ModelTuneResult, TunedShape
+from ..settings import Settings
+from . import INTERRUPTED, display, options
+from .progress import run_with_bar
+
+MOST_ROWS = 60
+_MODEL_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_FILE_ENDING = re.compile(r"\.(json|onnx|gguf|csv|tsv|txt|log|md|xlsx)$", re.IGNORECASE)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("with a file or a model's name")
+    group.add_argument(
+        "--dim", action="append", default=[], metavar="NAME=VALUE", help="a symbolic dimension, such as tokens=128,512"
+    )
+    group.add_argument("--list", action="store_true", help="list the shapes, and do not tune them")
+
+
+def main(args: argparse.Namespace) -> int:
+    for name in ("batch", "multi", "a_dtype", "b_dtype", "cold", "space", "sweep"):
+        if getattr(args, name):
+            raise ValueError(f"--{name.replace('_', '-')} is for one shape, not for a file")
+    listing = read(args.shape, importers.parse_dimensions([pair.partition("=")[::2] for pair in args.dim]))
+    if args.list:
+        print(json.dumps(listing, indent=2)) if args.json else _show_listing(listing)
+        return 0
+    if not listing["shapes"]:
+        first = listing["not_covered"][0]
+        raise ValueError(f"nothing in it can be tuned ({first['where']}: {first['reason']}); --list shows all")
+    request = options.request(ModelTuneRequest, args, shapes=listing["shapes"])
+    request.check(Settings())
+    result = ModelTuneResult(**run_with_bar("tune_model", request.model_dump(mode="json", exclude_unset=True)))
+    result.notes = list(dict.fromkeys(listing["notes"] + result.notes))
+    if args.json:
+        print(json.dumps(result.model_dump(mode="json") | {"not_covered": listing["not_covered"]}, indent=2))
+    else:
+        _show_result(result)
+        _show_not_covered(listing["not_covered"])
+        display.say(*result.notes)
+    return INTERRUPTED if result.cancelled else 0
+
+
+def read(source: str, dimensions: importers.Dimensions) -> dict[str, Any]:
+    """`source` is a file, a model's folder, a model's name on the Hugging Face hub, or - for standard input."""
+    try:
+        if source == "-":
+            return importers.read_file(sys.stdin.buffer, dimensions)
+        with _path_of(source).open("rb") as file:
+            return importers.read_file(file, dimensions)
+    except importers.MissingDimensionsError as error:
+        raise ValueError(f"{error}. Add {' '.join(f'--dim {name}=N' for name in error.names)}") from None
+
+
+def _path_of(source: str) -> Path:
+    path = Path(source)
+    if path.exists():
+        return path / "config.json" if path.is_dir() else path
+    # A mistyped path must not be sent to the hub.
+    if not _MODEL_NAME.fullmatch(source) or _FILE_ENDING.search(source):
+        raise ValueError(f"{source!r} is not MxNxK (such as 128x768x768), a file, or a model's name (owner/model)")
+    try:
+        from huggingface_hub import hf_hub_download
+    except ImportError:
+        raise ValueError("a model's name needs the package huggingface_hub: pip install 'gemmtune[models]'") from None
+    try:
+        return Path(hf_hub_download(source, "config.json"))
+    except Exception as error:  # its HTTP client's errors have no common base with its own
+        cause = str(error).strip().partition("\n")[0]
+        raise ValueError(f"there is no file {source}, and the hub gave no config.json for it: {cause}") from None
+
+
+def _cells(shape: importers.Shape) -> tuple[str, ...]:
+    names = ", ".join(dict.fromkeys(re.sub(r"(?<=[./])\d+(?=[./])", "*", name) for name in shape.names))
+    sizes = f"{shape.m}x{shape.n}x{shape.k}" + f" ×{shape.batch}" * (shape.batch > 1)
+    steps = "+".join(str(step.get("op")) for step in shape.epilogue)
+    return shape.phase, names if len(names) <= 40 else f"{names[:15]}…{names[-24:]}", sizes, str(shape.count), steps
+
+
+def _table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+    """Without the columns that are empty."""
+    used = [column for column in range(len(header)) if any(row[column] for row in rows)]
+    display.table([header[column] for column in used], [[row[column] for column in used] for row in rows[:MOST_ROWS]])
+    display.say(*[f"… and {len(rows) - MOST_ROWS} more; --json gives all"] * (len(rows) > MOST_ROWS), "")
+
+
+def _percent(share: float | None) -> str:
+    return "?" if share is None else f"{share:.1%}"
+
+
+def _show_listing(listing: dict[str, Any]) -> None:
+    shapes = [importers.Shape(**shape) for shape in listing["shapes"]]
+    display.say(f"{listing['format']}: {sum(shape.count for shape in shapes)} products of {len(shapes)} kinds", "")
+    rows = [(*_cells(shape), shape.types.get("b", ""), _percent(shape.share)) for shape in shapes]
+    _table(("phase", "names", "MxNxK", "count", "fused", "weights", "work"), rows)
+    _show_not_covered(listing["not_covered"])
+    display.say(*listing["notes"])
+
+
+def _show_not_covered(entries: list[dict[str, Any]]) -> None:
+    if entries:
+        rows = [(entry["what"], entry["where"], _percent(entry["share"]), entry["reason"]) for entry in entries]
+        _table(("not covered", "where", "work", "why"), rows)
+
+
+def _show_result(result: ModelTuneResult) -> None:
+    display.say(*result.summary, f"{result.elapsed_s:.0f} s on {result.host.cpu}; threads: {result.threads}.", "")
+    phases = list(dict.fromkeys(each.shape.phase for each in result.shapes))
+    shapes = sorted(result.shapes, key=lambda each: (phases.index(each.shape.phase), -(each.share or 0)))
+    rows = [(*_cells(each.shape), *_timing_cells(each)) for each in shapes]
+    _table(("phase", "names", "MxNxK", "count", "fused", "before", "after", "time", "plan"), rows)
+
+
+def _timing_cells(each: TunedShape) -> tuple[str, ...]:
+    times = [display.seconds(value) if value else "" for value in (each.before_s, each.after_s)]
+    plan = f"{each.plan.kernel} {display.blocks(each.plan)}" if each.plan else str(each.reason)
+    return *times, _percent(each.share) if each.share else "", plan + f" ({each.status})" * (each.status != "tuned")

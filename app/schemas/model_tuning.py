@@ -1,0 +1,128 @@
+"""POST /v1/tune with `shapes`, and its result."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from gemm.quant.epilogue import parse_epilogue
+
+from .. import limits
+from ..errors import ServiceError, blaming, refusal
+from ..importers import Shape
+from ..settings import Settings
+from .base import Body, Label, Positive, Reply, examples
+from .epilogue import Steps
+from .host import Host
+from .plan import PlanReply
+from .problem import Sizes
+from .quant import Quant
+from .run import ByteType, Warmth
+from .tune import Interval, Machine, Tuning
+
+
+class ModelTuneRequest(Body):
+    """Tune every shape of a model or a list within one budget, and time the whole before and after."""
+
+    model_config = examples(
+        {"shapes": [{"m": 16, "n": 256, "k": 64, "count": 4}, {"m": 16, "n": 64, "k": 256, "count": 4}], "budget_s": 2}
+    )
+
+    shapes: list[Shape] = Field(min_length=1, fail_fast=True, description="As /v1/shapes gives them")
+    budget_s: float = Field(60, gt=0, description="Seconds for the whole job")
+    threads: Positive | None = Field(None, description="The most to use; all usable cores unless given")
+    quant: Quant | None = Field(None, description="Replaces every shape's own")
+    epilogue: Steps | None = Field(None, description="Replaces every shape's own; [] times the bare products")
+    label: Label | None = None
+
+    def check(self, settings: Settings) -> None:
+        limits.check(settings, "max_shapes", "shapes", len(self.shapes))
+        limits.check(settings, "max_budget_s", "budget_s", self.budget_s)
+        limits.check(settings, "max_threads", "threads", self.threads or 1)
+        for index, shape in enumerate(self.shapes):
+            with blaming(f"shapes.{index}.epilogue"):
+                parse_epilogue(shape.epilogue)
+            try:
+                limits.check_product(settings, shape.problem, cold=True)
+                if self.quant:
+                    self.quant.stage_for(shape.problem)
+            except ServiceError as error:
+                raise refusal(f"shapes.{index}", f"{shape.m}x{shape.n}x{shape.k}: {error}") from error
+
+
+class ShapeWorkload(Reply):
+    """What was timed for a shape."""
+
+    a_dtype: ByteType
+    b_dtype: ByteType
+    quant: dict[str, Any] = Field(description="A word stands for values that the timing made up")
+    bias: bool
+    epilogue: list[dict[str, Any]]
+
+
+class ShapeTuning(Tuning):
+    host: Host
+
+
+class TunedShape(Reply):
+    shape: Shape
+    problem: Sizes
+    workload: ShapeWorkload
+    status: Literal["tuned", "shared", "model", "failed"] = Field(
+        description="shared: it takes the winner of a like shape with a close M. model: it was not searched"
+    )
+    reason: str | None = Field(None, description="Why it failed")
+    plan: PlanReply | None
+    before_s: float | None = Field(None, description="One call in the pass, with the model's plan")
+    after_s: float | None = None
+    share: float | None = Field(None, description="Of its pass's time after tuning")
+    tuning: ShapeTuning | None = None
+
+
+class RuntimePass(Reply):
+    """The same products in ONNX Runtime, without their bias and fused steps."""
+
+    version: str
+    weights: ByteType
+    total_s: float
+    exact: bool = Field(description="On random data of the full range")
+    speedup: Interval = Field(description="Of the tuned pass over this")
+
+
+class Pass(Reply):
+    """Every call of one phase, in layer order, each with weights of its own."""
+
+    phase: str
+    calls: int
+    timed_calls: int = Field(description="If fewer than `calls`, the totals are scaled up from these")
+    timed_share: float = Field(description="Of the phase's predicted time, the share of the shapes in the totals")
+    weight_bytes: int
+    weights: Warmth
+    rounds: int
+    before_s: float
+    after_s: float
+    speedup: Interval
+    bandwidth_limit_s: float = Field(description="The time to read the weights once")
+    onnxruntime: list[RuntimePass]
+
+
+class ModelTuneResult(Reply):
+    kind: Literal["shapes"] = "shapes"
+    summary: list[str]
+    passes: list[Pass]
+    shapes: list[TunedShape]
+    notes: list[str]
+    host: Host
+    machine: Machine
+    threads: int
+    budget_s: float
+    elapsed_s: float
+    resumed: int = Field(description="How many searches an earlier, interrupted run of this job had done")
+    cancelled: bool
+
+
+class ModelTuneProgress(Reply):
+    """The result of a job that has not ended."""
+
+    kind: Literal["shapes"] = "shapes"
+    activity: str
+    host: Host

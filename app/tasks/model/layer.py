@@ -1,0 +1,100 @@
+"""A shape as something to run: its workload, and an op for it on random data."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gemm import MatMul
+from gemm.ops.matmul import Bound
+from gemm.plan import Plan
+from gemm.quant import Requantize
+
+from ...errors import ServiceError
+from ...importers.shapes import INTEGER_TYPES, Shape
+from ...schemas.model_tuning import ModelTuneRequest, ShapeWorkload
+from ...schemas.run import WorkloadRequest
+from ..workload import BYTE_DEVIATION, OUTPUT_DEVIATION, build_op, operands_for
+
+REFUSALS = (ServiceError, ValueError, TypeError, MemoryError)  # of one shape; the job goes on with the others
+MODEL_PLAN = {"rule": "model"}
+_WORDS = ("per_tensor", "per_column", "per_call", "per_row")
+_FOR_FLOATS = {"a_scale": "per_row", "a_zero_point": "per_row", "b_scale": "per_column"}
+_FOR_BYTES = {"a_scale": "per_tensor", "b_scale": "per_column", "c_scale": "per_tensor"}
+_A_SCALE = 2**-6
+
+
+def workloads_of(request: ModelTuneRequest) -> list[ShapeWorkload]:
+    epilogue = request.model_dump(mode="json", include={"epilogue"})["epilogue"]
+    return [_workload(shape, request.quant and request.quant.keywords(), epilogue) for shape in request.shapes]
+
+
+def _workload(shape: Shape, quant: dict[str, Any] | None, epilogue: list[dict[str, Any]] | None) -> ShapeWorkload:
+    """The request's word first, then the file's, then the usual way to run such a layer in int8."""
+    c_type, bias = shape.types.get("c"), shape.bias
+    steps = shape.epilogue if epilogue is None else epilogue
+    if quant is not None:
+        if epilogue is None and not quant.keys() & {"a_scale", "b_scale"}:
+            steps = []  # there are no float values for the shape's steps to work on
+    elif shape.quant is not None:
+        quant = dict(shape.quant)
+        if steps or quant.keys() & {"a_scale", "b_scale", "c_scale"}:
+            quant = {"a_scale": "per_row", "b_scale": "per_column"} | quant
+    elif c_type == "int32" and not steps:
+        quant = {}
+    elif c_type is None or c_type in INTEGER_TYPES:
+        quant, bias = dict(_FOR_BYTES), True
+    else:
+        quant = dict(_FOR_FLOATS)
+    if "c_scale" in quant and c_type in INTEGER_TYPES:
+        quant = {"out_dtype": c_type} | quant
+    dtypes = {}
+    for operand in "ab":
+        zero_point = quant.get(f"{operand}_zero_point", 0)
+        unsigned = not isinstance(zero_point, str) and np.max(zero_point) > 127
+        dtypes[f"{operand}_dtype"] = "uint8" if unsigned or shape.types.get(operand) == "uint8" else "int8"
+    return ShapeWorkload.model_validate({"quant": quant, "bias": bias, "epilogue": steps, **dtypes})
+
+
+class Layer:
+    def __init__(self, shape: Shape, workload: ShapeWorkload, threads: int) -> None:
+        self.shape, self.workload, self.problem = shape, workload, shape.problem
+        random = np.random.default_rng(0)
+        quant = {key: self._stand_in(key, value, random) for key, value in workload.quant.items()}
+        request = WorkloadRequest.model_validate(
+            workload.model_dump(exclude={"bias"}) | {"quant": quant, "threads": threads}
+        )
+        bias = random.integers(-4096, 4096, (self.problem.multi, shape.n), np.int32) if workload.bias else None
+        operands = operands_for(request, self.problem, bias=bias)
+        self.a, self.op = operands.a, build_op(request, self.problem, operands)
+
+    def _stand_in(self, key: str, value: Any, random: np.random.Generator) -> Any:
+        """Made-up scales keep the results near 1, where a real model's are: exponentials are slow on extremes."""
+        if value not in _WORDS or key == "rounding":
+            return value
+        columns = self.shape.n if value == "per_column" and key[0] == "b" else None
+        if key == "b_scale":
+            usual = 1 / (_A_SCALE * BYTE_DEVIATION**2 * math.sqrt(self.shape.k))
+            return np.asarray(usual * random.uniform(0.5, 1.5, columns)).tolist()
+        if key.endswith("scale"):
+            return _A_SCALE if key == "a_scale" else 1 / OUTPUT_DEVIATION
+        dtype = self.workload.b_dtype if key[0] == "b" else self.workload.a_dtype
+        dtype = self.workload.quant.get("out_dtype", dtype) if key[0] == "c" else dtype
+        return np.asarray(128 * (dtype == "uint8") + random.integers(1, 8, columns)).tolist()
+
+    @cached_property
+    def _call(self) -> tuple[np.ndarray, dict[str, Any]]:
+        """C, and the keywords of a call."""
+        keywords: dict[str, Any] = {"inputs": self.op._example_inputs(self.a)} if self.op.epilogue else {}
+        if self.op.epilogue or not isinstance(self.op.stage, Requantize):
+            for key in ("a_scale", "a_zero_point"):
+                if self.workload.quant.get(key) == "per_row":
+                    keywords[key] = np.full(self.a.shape[:-1], getattr(self.op.stage, key))
+        return self.op(self.a, **keywords), keywords
+
+    def bind_copy(self, *plans: Plan | dict[str, Any]) -> list[Bound]:
+        """One more layer of this shape, with its own weights in memory, bound under each plan."""
+        op, (c, keywords) = self.op, self._call
+        copy = MatMul(op.weights.copy(), op.stage, op.bias, op.threads, epilogue=op.epilogue)
+        return [copy.bind(self.a, c, plan=plan, **keywords) for plan in plans]

@@ -1,0 +1,89 @@
+"""What a job holds, and where its time is predicted to go. Nothing here is measured, so every worker agrees."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from gemm.cpu import host
+from gemm.plan import Plan, choose
+from gemm.plan.cost import Rates, estimate
+
+from ...importers.shapes import Shape
+from ...schemas.model_tuning import ModelTuneRequest, ShapeWorkload
+from .layer import workloads_of
+
+SEARCH_SHARE = 0.75  # of the budget; the passes get the rest
+LEAST_SEARCH_S = 0.25
+LEAST_CALLS = 12  # a search that cannot make this many calls shows nothing
+
+
+@dataclass(frozen=True)
+class Entry:
+    index: int  # in the request
+    shape: Shape
+    workload: ShapeWorkload
+    cold: bool
+    plan: Plan  # the cost model's
+
+    def predicted_s(self, rates: Rates | None = None) -> float:
+        return estimate(self.shape.problem, self.plan, host(), rates, self.cold)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Shapes that one search serves. The first, which takes the most time, is the one searched."""
+
+    entries: list[Entry]
+    weight: float  # its share of the time; every phase counts alike, as decoding is run far more often than a prompt
+
+    @property
+    def least_s(self) -> float:
+        return max(LEAST_SEARCH_S, LEAST_CALLS * self.entries[0].predicted_s())
+
+
+class Outline:
+    def __init__(self, payload: dict[str, Any]) -> None:
+        self.request = request = ModelTuneRequest.model_validate(payload)
+        cpu = host()
+        self.threads = request.threads or cpu.cores
+        weight_bytes: Counter[str] = Counter()
+        for shape in request.shapes:
+            weight_bytes[shape.phase] += shape.count * shape.weight_bytes
+        self.entries: list[Entry] = []
+        self.phases: dict[str, list[Entry]] = {}
+        for index, (shape, workload) in enumerate(zip(request.shapes, workloads_of(request), strict=True)):
+            cold = weight_bytes[shape.phase] > (cpu.l3_bytes or cpu.l2_bytes)
+            self.entries.append(Entry(index, shape, workload, cold, choose(shape.problem, cpu, threads=self.threads)))
+            self.phases.setdefault(shape.phase, []).append(self.entries[-1])
+
+    def groups(self) -> list[Group]:
+        """Heaviest first. Shapes that differ only in M share a search if their M have the same power of two."""
+        weights: dict[int, float] = {}
+        for entries in self.phases.values():
+            seconds = {entry.index: entry.shape.count * entry.predicted_s() for entry in entries}
+            total = sum(seconds.values()) * len(self.phases)
+            weights |= {index: value / total for index, value in seconds.items()}
+        alike: dict[tuple[Any, ...], list[Entry]] = {}
+        for entry in sorted(self.entries, key=lambda entry: -weights[entry.index]):
+            shape = entry.shape
+            sizes = (shape.m - 1).bit_length(), shape.n, shape.k, shape.batch, shape.b_matrices
+            alike.setdefault((sizes, entry.cold, entry.workload.model_dump_json()), []).append(entry)
+        groups = [Group(entries, sum(weights[entry.index] for entry in entries)) for entries in alike.values()]
+        return sorted(groups, key=lambda group: -group.weight)
+
+
+def affordable(groups: list[Group], budget_s: float) -> list[Group]:
+    """The heaviest groups whose least searches fit in two thirds of the budget; the rest is left to go by weight."""
+    chosen, needed_s = [], 0.0
+    for group in groups:
+        if not chosen or needed_s + group.least_s <= budget_s * 2 / 3:
+            chosen.append(group)
+            needed_s += group.least_s
+    return chosen
+
+
+def next_budget_s(groups: list[Group], left_s: float) -> float:
+    """For the first of the groups that are left: its least, and its part of what all their leasts leave over."""
+    spare_s = left_s - sum(group.least_s for group in groups)
+    share = groups[0].weight / sum(group.weight for group in groups)
+    return min(left_s, groups[0].least_s + max(spare_s, 0) * share)
