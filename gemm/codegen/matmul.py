@@ -17,6 +17,7 @@ from gemm.plan.scratch import HEADER_BYTES
 from .finish import OutputSpec, finish_function
 from .multiply import multiply_function
 from .prepare import InputSpec, prepare_function
+from .strassen import Strassen
 
 
 def output_prefix(index: int) -> str:
@@ -64,23 +65,35 @@ class MatMulSpec:
         k_padded = (k + (layout.k_step - 1)) & -layout.k_step
         b = of_output("b", PTR) + (multi * of_output("n_padded") + first_column) * k_padded
         records, sums_stride = scratch + HEADER_BYTES, args.integer("sums_stride")
-        packed, sums = scratch + args.integer("packed_at"), scratch + args.integer("sums_at")
+        sums = scratch + args.integer("sums_at")
 
         prepare = prepare_function(module, kernel, self.a)
-        multiply = multiply_function(module, kernel, self.a.in_place, self.prefetch)
-        with f.loop(0, k, k_block, nonempty=True) as each:
-            first_k = each.index
-            depth = (k - first_k).min(k_block)
-            wanted = (multi * args.integer("rows") + first_row) * k + first_k
-            with f.when(scratch.load(I64).ne(wanted)):
-                f.call(VOID, prepare, args.block, packed, records, multi, first_row, rows, first_k, depth)
-                scratch.store(wanted)
-            a, a_row_stride = packed, args.integer("a.row")
+        strassen = Strassen(module, kernel) if kernel.method.levels else None
+        if strassen:
+            combine, multiply = strassen.combine_function(), strassen.multiply_function()
+        else:
+            multiply = multiply_function(module, kernel, self.a.in_place, self.prefetch)
+
+        packed_stride, wanted = args.integer("packed_stride"), multi * args.integer("rows") + first_row
+        must_pack = scratch.load(I64).ne(wanted) | (packed_stride.eq(0) & (k_block < k))
+        scratch.store(wanted)
+        with f.loop(0, k, k_block, carry=[scratch + args.integer("packed_at")], nonempty=True) as each:
+            first_k, (a,) = each.index, each.carried
+            each.carry(a + packed_stride)
+            depth, padded_depth = (k - first_k).min(k_block), (k_padded - first_k).min(k_block)
+            spare = scratch + args.integer("spare_at")
+            with f.when(must_pack):
+                f.call(
+                    VOID, prepare, args.block, spare if strassen else a, records, multi, first_row, rows, first_k, depth
+                )
+                if strassen:
+                    f.call(VOID, combine, a, spare, rows, padded_depth)
+            a_row_stride = args.integer("a.row")
             if self.a.in_place:
                 a = args.pointer("a") + (multi * args.integer("a.multi") + first_row * a_row_stride + first_k)
             f.call(
-                VOID, multiply, a, a_row_stride, b + first_k * layout.width, k_padded * layout.width, sums, sums_stride,
-                rows, columns, (k_padded - first_k).min(k_block), first_k,
+                VOID, multiply, a, spare if strassen else a_row_stride, b + first_k * layout.width,
+                k_padded * layout.width, sums, sums_stride, rows, columns, padded_depth, first_k,
             )  # fmt: skip
 
         for index, spec in enumerate(self.outputs):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from gemm.ir import F32, I8, I16, I32, I64, PTR, Args, Function, Module, Value
 from gemm.isa import Kernel
-from gemm.isa.pairs import multiply_pairs
+from gemm.isa.arm import add_pairs
+from gemm.isa.pairs import cross_products, multiply_pairs
 from gemm.plan.scratch import RECORD_BYTES
 
 from .rows import Row, Tensor, each_row
@@ -66,12 +67,13 @@ def _pack_row(
 
     def pack(k: Value, count: int) -> list[Value]:
         raw = a.load(source, first_k + k, (F32 if spec.dtype == "float32" else I8) * count)
-        values = convert(raw).part(0, k_step).to(method.a_type, signed)
+        values = convert(raw).part(0, k_step)
+        encoded, wide = method.encode_a(values, signed), values.to(I16, signed)
         for start in range(0, k_step, chunk):
-            (target + (k + start) * stride).store(values.part(start, chunk))
-        wide = values.to(I16, signed)
-        partners = {ROW_SUM: wide.like(1), ROW_CROSS_SUM: wide.shuffle(lane ^ 2 for lane in range(k_step))}
-        return [multiply_pairs(wide, partners[field]) for field in fields]
+            (target + (k + start) * stride).store(_piece(encoded, start, chunk))
+        if f.target.arch == "aarch64" and fields == [ROW_SUM]:
+            return [add_pairs(add_pairs(values, signed)).part(0, k_step // 2)]
+        return [multiply_pairs(wide, wide.like(1)) if field == ROW_SUM else cross_products(wide) for field in fields]
 
     def note(totals: list[Value], keeps: Value | None) -> None:
         for field, total in zip(fields, totals, strict=True):
@@ -89,6 +91,13 @@ def _pack_row(
             note(pack(whole, spec.k_tail), keeps=None)
 
 
+def _piece(values: Value, start: int, lanes: int) -> Value:
+    """Four bytes are taken as one word: as a vector, LLVM would move them one by one on Arm."""
+    if (values.type.element * lanes).nbytes == 4:
+        return values.view(I32).lane(start // lanes)
+    return values.part(start, lanes)
+
+
 def _converter(kernel: Kernel, spec: InputSpec, record: Value) -> Callable[[Value], Value]:
     """From A's values to the bytes that the kernel multiplies."""
     shift = stored_shift(kernel, spec.dtype)
@@ -96,7 +105,7 @@ def _converter(kernel: Kernel, spec: InputSpec, record: Value) -> Callable[[Valu
         return lambda raw: raw ^ -128 if shift else raw
     scale, zero_point = (record + ROW_SCALE).load(F32), (record + ROW_ZERO_POINT).load(I32)
     low, high = (shift - 128 - zero_point).to(F32), (shift + 127 - zero_point).to(F32)
-    return lambda raw: ((raw / scale).max(low).min(high) + ROUNDER).view(I32).to(I8) + zero_point.to(I8)
+    return lambda raw: ((raw / scale).clamp(low, high) + ROUNDER).view(I32).to(I8) + zero_point.to(I8)
 
 
 def _note_quantization(

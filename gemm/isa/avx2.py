@@ -4,6 +4,7 @@ from gemm.cpu import Cpu
 from gemm.ir import Target
 
 from .description import Isa, Layout
+from .nibbles import Nibbles
 from .pairs import Pairs, Winograd
 
 NEEDS = frozenset({"avx2"})
@@ -17,7 +18,14 @@ def describe(cpu: Cpu) -> Isa:
         layout=Layout(width=16, depth=2, cross_sums=True),
         methods=(
             Winograd(name="winograd", tiles=((4, 16), (2, 32)), lanes=8, a_cost=0.1, b_cost=0.6, chains=2),
-            Pairs(name="madd", tiles=((6, 16), (3, 32), (1, 64)), lanes=8, speed=0.8, b_cost=0.35, chains=2),
+            Pairs(name="madd", tiles=((6, 16), (3, 32)), lanes=8, speed=0.8, b_cost=0.35, chains=2),
+            Nibbles(name="nibbles", tiles=((1, 64), (1, 32)), lanes=8, speed=0.75, a_cost=0.2, chains=2),
+            Winograd(
+                name="strassen", tiles=((8, 32),), levels=1, row_step=8, lanes=8, a_cost=0.1, b_cost=0.4, chains=2
+            ),
+            Winograd(
+                name="strassen2", tiles=((16, 64),), levels=2, row_step=16, lanes=8, a_cost=0.1, b_cost=0.4, chains=2
+            ),
         ),
         macs_per_cycle=32,
     )

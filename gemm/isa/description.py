@@ -47,6 +47,7 @@ class Step:
     a_chunk_stride: int  # bytes
     a_itemsize: int
     b_panels: list[Value]
+    b_itemsize: int = 1  # 2 where B has been widened
 
     def a(self, row: int, k: int = 0) -> Value:
         """The address of A[row, k]. The rest of the row's chunk follows it, and then the next row's, if packed."""
@@ -55,7 +56,7 @@ class Step:
     def b(self, column: int, k: int = 0) -> Value:
         """The address of B[k, column], for k a multiple of `layout.depth`. The panel's later columns follow it."""
         width = self.layout.width
-        return self.b_panels[column // width] + (k * width + column % width * self.layout.depth)
+        return self.b_panels[column // width] + (k * width + column % width * self.layout.depth) * self.b_itemsize
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,17 +64,26 @@ class Method:
     name: str
     tiles: tuple[tuple[int, int], ...]  # (height, width), each width a multiple of the panel's
     lanes: int  # sums in one accumulator
-    a_type: Type = I8  # I16 has A widened when it is packed
+    a_type: Type = I8  # what each value of A takes up when packed; I16 has it widened
     a_signed: bool = True  # for an 8-bit A; the other kind is moved by 128, and its zero point with it
     a_chunk: int = 0  # values of one row that lie together in packed A; 0 is the layout's k_step
     row_step: int = 1  # rows that one instruction takes
-    crossed: bool = False  # the sums include Winograd's cross terms, which the nest takes out again
+    levels: int = 0  # of Strassen's recursion around this method's step, for a 16-bit A
     lowered: bool = False  # write plain IR in place of the instruction
     # For the cost model, in units of the time of one multiply-accumulate of one vector:
     speed: float = 1.0  # share of the instruction set's peak that the arithmetic alone allows
     a_cost: float = 0.0  # what fetching one row's operand adds
     b_cost: float = 0.0  # what fetching one vector of B adds
     chains: int = 8  # accumulators that it takes to hide the instruction's latency
+
+    @property
+    def crossed(self) -> bool:
+        """Whether the sums include Winograd's cross terms, which the nest takes out again."""
+        return False
+
+    def encode_a(self, values: Value, signed: bool) -> Value:
+        """One k step of a row's bytes, as it is packed."""
+        return values.to(self.a_type, signed)
 
     def enter(self, f: Function) -> None:
         """Runs before a block's tiles, in the function that `function_attributes` marks."""
@@ -133,6 +143,7 @@ class Isa:
     layout: Layout
     methods: tuple[Method, ...]
     macs_per_cycle: float  # a typical core's peak, for when nothing better is known
+    preferred: bool = True  # false where this CPU is faster with a set that the catalog lists later
 
     @cached_property
     def kernels(self) -> tuple["Kernel", ...]:

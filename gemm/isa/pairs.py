@@ -1,7 +1,7 @@
 """Multiplying 16-bit pairs: the exact way on x86 without VNNI, where the 8-bit instruction saturates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gemm.ir import I8, I16, I32, Type, Value
 
@@ -19,6 +19,11 @@ def multiply_pairs(x: Value, y: Value, lowered: bool = False) -> Value:
     return x.f.call(I32 * (x.type.lanes // 2), _PMADDWD[x.type.lanes], x, y)
 
 
+def cross_products(row: Value) -> Value:
+    """Winograd's aa′ for a stretch of one row. Each product is there twice: in an even lane and in the next."""
+    return multiply_pairs(row, row.shuffle(lane ^ 2 for lane in range(row.type.lanes)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Pairs(Method):
     """B is widened as it is loaded, and A was when it was packed."""
@@ -26,11 +31,17 @@ class Pairs(Method):
     a_type: Type = I16
     pairs_at_once: int = 1
 
+    def efficiency(self, height: int, width: int) -> float:
+        if not self.levels:
+            return super().efficiency(height, width)
+        inner = replace(self, levels=0, row_step=1)
+        return inner.efficiency(height >> self.levels, width >> self.levels) * (8 / 7) ** self.levels
+
     def a_pair(self, step: Step, row: int, k: int) -> Value:
         return step.a(row, k).load(I32).splat(self.lanes).view(I16)
 
     def b_pairs(self, step: Step, vector: int, k: int) -> Value:
-        return step.b(vector * self.lanes, k).load(I8 * (2 * self.lanes)).to(I16)
+        return step.b(vector * self.lanes, k).load((I8 if step.b_itemsize == 1 else I16) * (2 * self.lanes)).to(I16)
 
     def add_products(self, sums: Value, a: list[Value], b: list[Value]) -> Value:
         return pinned(sums + multiply_pairs(a[0], b[0], self.lowered))
@@ -62,8 +73,11 @@ class Winograd(Pairs):
     The sums of two bytes fit 16 bits, and int32 wraps consistently, so it is exact.
     """
 
-    crossed: bool = True
     pairs_at_once: int = 2
+
+    @property
+    def crossed(self) -> bool:
+        return not self.levels  # each of Strassen's products has cross terms of its own
 
     def add_products(self, sums: Value, a: list[Value], b: list[Value]) -> Value:
         return pinned(sums + multiply_pairs(a[0] + b[1], a[1] + b[0], self.lowered))

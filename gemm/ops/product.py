@@ -62,7 +62,7 @@ class Product:
         plan, problem = self.plan, problem_of(self.activations.a, 1)
         rows = problem.batch * problem.m
         m_block = min(plan.m_block, round_up(rows, self.kernel.out_height))
-        scratch = scratch_for(self.kernel, m_block, plan.n_block, plan.k_block)
+        scratch = scratch_for(self.kernel, dataclasses.replace(plan, m_block=m_block), problem.k)
         arguments = self.activations.arguments()
         column_blocks = 0
         for index, (output, c) in enumerate(self.outputs):

@@ -123,7 +123,7 @@ def describe(problem: Problem, plan: Plan, cpu: Cpu) -> dict[str, Any]:
     kernel = find_kernel(plan.kernel, cpu)
     layout, tile = kernel.isa.layout, _tile(kernel)
     packed_bytes = layout.packed_bytes(problem.multi, problem.k, problem.n)
-    scratch = scratch_for(kernel, plan.m_block, plan.n_block, plan.k_block).nbytes
+    scratch = scratch_for(kernel, plan, problem.k).nbytes
     return plan.to_dict() | {
         "tile": dataclasses.asdict(tile),
         "window": list(arm_gemm.window(problem, tile, plan.n_block)),
