@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from gemm.ir import I8, I16, I32, Args, Function, Module, Target, Value, entry_point, join
 from gemm.isa import Layout
+from gemm.isa.arm import add_pairs, neon_registers
+from gemm.isa.common import pinned
 from gemm.isa.pairs import multiply_pairs
 
 
@@ -69,7 +71,11 @@ class PackSpec:
 
     def _sums(self, groups: list[Value]) -> list[Value]:
         depth, wide = self.layout.depth, [group.to(I16) for group in groups]
-        total = sum(wide[1:], wide[0]).to(I32)  # at most 64 bytes to a lane, which 16 bits hold
+        if self.target.arch == "aarch64" and depth >= 4:
+            first, *others = map(add_pairs, groups)
+            total, depth = add_pairs(sum(others, first)), depth // 4
+        else:
+            total = sum(wide[1:], wide[0]).to(I32)  # at most 64 bytes to a lane, which 16 bits hold
         parts = [total.shuffle(range(j, total.type.lanes, depth)) for j in range(depth)]
         sums = [sum(parts[1:], parts[0])]
         if self.layout.cross_sums:
@@ -87,6 +93,14 @@ def _interleave(vectors: list[Value], unit: int) -> Value:
     if len(vectors) == 1:
         return vectors[0]
     x, y = _interleave(vectors[::2], unit), _interleave(vectors[1::2], unit)
+    if x.f.target.arch != "aarch64" or x.type.nbytes < 16:
+        return _zip(x, y, unit)
+    # Register by register, and pinned: otherwise LLVM merges the rounds into table look-ups, and spills the tables.
+    zipped = [_zip(left, right, unit) for left, right in zip(neon_registers(x), neon_registers(y), strict=True)]
+    return join([pinned(half) for pair in zipped for half in neon_registers(pair)])
+
+
+def _zip(x: Value, y: Value, unit: int) -> Value:
     lanes = x.type.lanes
     return x.shuffle(
         (start + side + j for start in range(0, lanes, unit) for side in (0, lanes) for j in range(unit)), y

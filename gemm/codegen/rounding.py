@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from gemm.ir import F32, F64, I8, I32, I64, Args, Type, Value, join
+from gemm.isa.arm import neon_registers
 
 from .prepare import ROUNDER
 
@@ -25,9 +26,11 @@ def requantizer(args: Args, rounding: str, lanes: int) -> Callable[[Value, Colum
 
     def requantize(x: Value, column: Column) -> Value:
         scaled = _fixed_point(x, column, rounding) if kind == I32 else x.to(kind) * column("scale", kind)
-        y = scaled.max(low).min(high)
+        y = scaled.clamp(low, high)
         if rounding == "onnx":
             y = (y + ROUNDER).view(I32)
+        elif rounding == "litert_reference" and y.f.target.arch == "aarch64":
+            y = y.intrinsic("round").to(I64).to(I32)
         elif rounding == "litert_reference":
             y = (y + y.like(_JUST_BELOW_HALF).intrinsic("copysign", y)).to(I32)
         return y.to(I8) + offset
@@ -40,16 +43,22 @@ def _fixed_point(x: Value, column: Column, rounding: str) -> Value:
     t = _high_half(x << column("left", I32), column("multiplier", I32), rounds=rounding != "kleidiai")
     if rounding == "gemmlowp":  # ties go away from zero
         t = t + ((t & -right) >> 31)
+    if t.f.target.arch == "aarch64":
+        return _neon("srshl", t, -right)
     # (t + half) >> right, without the overflow: the last bit shifted out says whether to round up.
     return (t >> right) + ((t << 1).lshr(right) & 1)
+
+
+def _neon(instruction: str, x: Value, y: Value) -> Value:
+    pairs = zip(neon_registers(x), neon_registers(y), strict=True)
+    return join([left.intrinsic(f"aarch64.neon.{instruction}", right) for left, right in pairs])
 
 
 def _high_half(v: Value, multiplier: Value, rounds: bool) -> Value:
     """(v · multiplier + 2^30) >> 31, or without the 2^30. The multiplier is not negative, so nothing saturates."""
     f, nudge, lanes = v.f, 2**30 * rounds, v.type.lanes
-    if f.target.arch == "aarch64" and f.target.vector_bits == 128:
-        name = "aarch64.neon.sqrdmulh" if rounds else "aarch64.neon.sqdmulh"
-        return join([v.part(i, 4).intrinsic(name, multiplier.part(i, 4)) for i in range(0, lanes, 4)])
+    if f.target.arch == "aarch64":
+        return _neon("sqrdmulh" if rounds else "sqdmulh", v, multiplier)
     if f.target.arch == "x86_64":  # its widening multiply reads every other lane in place
         x, m = v.view(I64), multiplier.view(I64)
         even = (((x << 32) >> 32) * ((m << 32) >> 32) + nudge).lshr(31).view(I32)

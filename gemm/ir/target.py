@@ -7,6 +7,8 @@ import llvmlite.binding as llvm
 
 from gemm.cpu.description import Cpu
 
+from .types import Type
+
 _LLVM_FEATURES = {
     "avx2": ("avx2", "fma", "f16c"),
     "avx512bw": ("avx512f", "avx512bw", "avx512vl", "avx512dq"),
@@ -49,6 +51,10 @@ class Target:
     def lanes(self) -> int:
         """32-bit values in one vector register."""
         return self.vector_bits // 32
+
+    def alignment(self, kind: Type) -> int:
+        """What a load or store may assume. Hexagon would go byte by byte, and is only called with C's arrays."""
+        return min(kind.element.nbytes, 4) if self.arch == "hexagon" else 1
 
     @property
     def attributes(self) -> str:

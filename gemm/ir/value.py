@@ -7,7 +7,7 @@ A number or a scalar beside a vector is broadcast. A pointer plus an integer mov
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Union
 
-from .types import I1, I32, I64, PTR, Type
+from .types import I1, I8, I16, I32, I64, PTR, Type
 
 if TYPE_CHECKING:
     from .function import Function
@@ -136,11 +136,19 @@ class Value:
         """The larger; `other` if either is NaN."""
         return (self > other).select(self, other) if self.type.is_float else self.intrinsic("smax", other)
 
+    def clamp(self, low: Operand, high: Operand) -> "Value":
+        """Of a computed value, between bounds that are numbers. NaN gives `low`, and a zero may change its sign."""
+        if self.type.is_float and self.f.target.arch == "aarch64":  # one instruction each, not a compare and a select
+            return self.intrinsic("maxnum", low).intrinsic("minnum", high)
+        return self.max(low).min(high)
+
     def to(self, element: Type, signed: bool = True) -> "Value":
         """Convert each element. Floats are cut toward zero, and must be in range."""
         old, new = self.type, self.type.of(element)
         if old == new:
             return self
+        if old.element == I32 and element == I8 and old.lanes and self.f.target.arch == "aarch64":
+            return self.to(I16).to(I8)  # in one step LLVM takes a `tbl` of four registers, which is slower than `uzp1`
         if old.is_float and new.is_float:
             cast = "fpext" if new.bits > old.bits else "fptrunc"
         elif old.is_float:
@@ -160,10 +168,10 @@ class Value:
 
     def load(self, kind: Type) -> "Value":
         """Read exactly `kind.nbytes` bytes, at any alignment."""
-        return self.f.emit(kind, f"load {kind}, {self}, align 1")
+        return self.f.emit(kind, f"load {kind}, {self}, align {self.f.target.alignment(kind)}")
 
     def store(self, value: "Value") -> None:
-        self.f.write(f"store {value}, {self}, align 1")
+        self.f.write(f"store {value}, {self}, align {self.f.target.alignment(value.type)}")
 
     def splat(self, lanes: int) -> "Value":
         vector = self.type * lanes
