@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from gemmtune.settings import Settings
+from gemmtune.store.database import Database
+from gemmtune.store.jobs import Jobs
 from gemmtune.tasks.control import Control
 from tests.live import serve, until
 
@@ -98,6 +101,19 @@ def test_an_accepted_job_survives_kill_9_and_finishes_once(tmp_path):
         jobs = [service.wait(id) for id in (running, queued)]
         assert [(job["state"], job["attempts"]) for job in jobs] == [("done", 2), ("done", 1)]
         assert sorted(run["job_id"] for run in other.ok("/v1/runs")["items"]) == sorted([running, queued])
+
+
+def test_a_job_that_keeps_taking_the_service_down_is_given_up(tmp_path):
+    database = Database(tmp_path / "service.sqlite3")
+    jobs = Jobs(Settings(), database)
+    fatal, cancelled = jobs.add("tune", LONG), jobs.add("tune", LONG)
+    for id in [fatal] * 5 + [cancelled]:
+        jobs.start(id)
+    jobs.cancel(cancelled)
+    database.close()
+    with serve(home=tmp_path) as service:
+        assert "died 5 times" in service.wait(fatal)["error"]
+        assert service.wait(cancelled)["state"] == "cancelled"
 
 
 @linux_only
