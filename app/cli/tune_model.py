@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +87,7 @@ def _cells(shape: importers.Shape) -> tuple[str, ...]:
     return shape.phase, names if len(names) <= 40 else f"{names[:15]}…{names[-24:]}", sizes, str(shape.count), steps
 
 
-def _table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+def _table(header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> None:
     """Without the columns that are empty."""
     used = [column for column in range(len(header)) if any(row[column] for row in rows)]
     display.table([header[column] for column in used], [[row[column] for column in used] for row in rows[:MOST_ROWS]])

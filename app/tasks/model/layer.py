@@ -27,7 +27,8 @@ _A_SCALE = 2**-6
 
 def workloads_of(request: ModelTuneRequest) -> list[ShapeWorkload]:
     epilogue = request.model_dump(mode="json", include={"epilogue"})["epilogue"]
-    return [_workload(shape, request.quant and request.quant.keywords(), epilogue) for shape in request.shapes]
+    quant = request.quant.keywords() if request.quant else None
+    return [_workload(shape, quant, epilogue) for shape in request.shapes]
 
 
 def _workload(shape: Shape, quant: dict[str, Any] | None, epilogue: list[dict[str, Any]] | None) -> ShapeWorkload:
@@ -38,7 +39,7 @@ def _workload(shape: Shape, quant: dict[str, Any] | None, epilogue: list[dict[st
         if epilogue is None and not quant.keys() & {"a_scale", "b_scale"}:
             steps = []  # there are no float values for the shape's steps to work on
     elif shape.quant is not None:
-        quant = dict(shape.quant)
+        quant = {str(key): value for key, value in shape.quant.items()}
         if steps or quant.keys() & {"a_scale", "b_scale", "c_scale"}:
             quant = {"a_scale": "per_row", "b_scale": "per_column"} | quant
     elif c_type == "int32" and not steps:
@@ -50,10 +51,10 @@ def _workload(shape: Shape, quant: dict[str, Any] | None, epilogue: list[dict[st
     if "c_scale" in quant and c_type in INTEGER_TYPES:
         quant = {"out_dtype": c_type} | quant
     dtypes = {}
-    for operand in "ab":
+    for operand, file_type in (("a", shape.types.get("a")), ("b", shape.types.get("b"))):
         zero_point = quant.get(f"{operand}_zero_point", 0)
         unsigned = not isinstance(zero_point, str) and np.max(zero_point) > 127
-        dtypes[f"{operand}_dtype"] = "uint8" if unsigned or shape.types.get(operand) == "uint8" else "int8"
+        dtypes[f"{operand}_dtype"] = "uint8" if unsigned or file_type == "uint8" else "int8"
     return ShapeWorkload.model_validate({"quant": quant, "bias": bias, "epilogue": steps, **dtypes})
 
 

@@ -74,7 +74,8 @@ class Outline:
 
 def affordable(groups: list[Group], budget_s: float) -> list[Group]:
     """The heaviest groups whose least searches fit in two thirds of the budget; the rest is left to go by weight."""
-    chosen, needed_s = [], 0.0
+    chosen: list[Group] = []
+    needed_s = 0.0
     for group in groups:
         if not chosen or needed_s + group.least_s <= budget_s * 2 / 3:
             chosen.append(group)
