@@ -12,7 +12,6 @@ from .common import pinned, plain_dot
 from .description import Method, Step
 from .pairs import multiply_pairs
 
-_PANELS_AT_ONCE = 2  # the registers hold the 16-bit sums of no more
 # `vpunpck` works within each half of a register.
 _UNPACKED_COLUMNS = ((0, 1, 2, 3, 8, 9, 10, 11), (4, 5, 6, 7, 12, 13, 14, 15))
 
@@ -30,21 +29,20 @@ class Nibbles(Method):
 
     def step(self, step: Step, sums: list[Value]) -> list[Value]:
         sums = list(sums)
-        for first in range(0, step.width // 16, _PANELS_AT_ONCE):
-            short: dict[tuple[int, int], Value] = {}
-            panels = range(first, first + _PANELS_AT_ONCE)
-            for k in range(0, step.layout.k_step, 2):
-                halves = [step.a(0, k + half).load(I32).splat(8).view(I8) for half in (0, 1)]
-                for panel in panels:
-                    b = step.b(16 * panel, k).load(I8 * 32)
-                    for half, a in enumerate(halves):
-                        product = self._multiply_bytes(a, b)
-                        short[panel, half] = pinned(short[panel, half] + product if k else product)
+        short: dict[tuple[int, int], Value] = {}
+        panels = range(step.width // 16)
+        for k in range(0, step.layout.k_step, 2):
+            halves = [step.a(0, k + half).load(I32).splat(8).view(I8) for half in (0, 1)]
             for panel in panels:
-                for side, columns in enumerate(_UNPACKED_COLUMNS):
-                    both = short[panel, 0].shuffle((c + 16 * half for c in columns for half in (0, 1)), short[panel, 1])
-                    whole = multiply_pairs(both, step.f.vector(I16, [1, 16] * 8), self.lowered)
-                    sums[2 * panel + side] = pinned(sums[2 * panel + side] + whole)
+                b = step.b(16 * panel, k).load(I8 * 32)
+                for half, a in enumerate(halves):
+                    product = self._multiply_bytes(a, b)
+                    short[panel, half] = pinned(short[panel, half] + product if k else product)
+        for panel in panels:
+            for side, columns in enumerate(_UNPACKED_COLUMNS):
+                both = short[panel, 0].shuffle((c + 16 * half for c in columns for half in (0, 1)), short[panel, 1])
+                whole = multiply_pairs(both, step.f.vector(I16, [1, 16] * 8), self.lowered)
+                sums[2 * panel + side] = pinned(sums[2 * panel + side] + whole)
         return sums
 
     def _multiply_bytes(self, a: Value, b: Value) -> Value:

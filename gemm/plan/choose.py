@@ -125,7 +125,7 @@ def describe(problem: Problem, plan: Plan, cpu: Cpu) -> dict[str, Any]:
     packed_bytes = layout.packed_bytes(problem.multi, problem.k, problem.n)
     scratch = scratch_for(kernel, plan, problem.k).nbytes
     return plan.to_dict() | {
-        "tile": dataclasses.asdict(tile),
+        "tile": dict(vars(tile)),
         "window": list(arm_gemm.window(problem, tile, plan.n_block)),
         "packed_bytes": packed_bytes,
         "scratch_bytes": scratch * plan.threads,

@@ -1,18 +1,23 @@
 """The cost model: how long a plan should take. It ranks plans, and is never reported as a timing."""
 
+import functools
 from dataclasses import dataclass
 
 from gemm.cpu import Cpu
 from gemm.isa import Kernel, best, find_kernel
 
+from .scratch import packed_a_bytes
 from .values import Plan, Problem, ceil_div, round_up
 
 _USUAL_CLOCK_HZ = 3e9
-_FORK_AND_JOIN_S = 1.5e-6
+_FORK_AND_JOIN_S = 1.2e-6
 # In cycles.
 _PER_ITEM, _PER_TILE, _PER_PACKED_ROW, _PER_FINISHED_ROW = 150, 14, 14, 6
 _PER_PACKED_VALUE, _PER_FINISHED_VECTOR = 0.15, 3.5
+_PER_FORMED_VALUE, _PER_FORMED_PIECE = 0.09, 60  # of Strassen's operands, for each term of the sum
+_PER_STREAM_START = 400  # until the hardware prefetcher follows a new stretch of B from beyond L2
 _EXPOSED = 0.15  # of the time of a transfer that could hide behind arithmetic, the share that shows all the same
+_STREAMS_FOR_BANDWIDTH = 4
 
 
 @dataclass(frozen=True)
@@ -27,98 +32,141 @@ class Rates:
 
 def nominal_rates(cpu: Cpu) -> Rates:
     clock = cpu.clock_hz or _USUAL_CLOCK_HZ
-    return Rates(best(cpu).macs_per_cycle * clock, 24 * clock, 14 * clock, cpu.core_memory_bytes_per_s or 6 * clock)
+    return Rates(best(cpu).macs_per_cycle * clock, 28 * clock, 18 * clock, cpu.core_memory_bytes_per_s or 6 * clock)
 
 
 def l2_share(cpu: Cpu, threads: int) -> int:
-    return cpu.l2_bytes // min(cpu.l2_sharers, threads)
+    return ceil_div(cpu.l2_bytes, min(cpu.l2_sharers, threads))
 
 
 def estimate(problem: Problem, plan: Plan, cpu: Cpu, rates: Rates | None = None, cold: bool = False) -> float:
     """Seconds for one call. `cold` weights come from memory, as in a model larger than the caches."""
-    rates = rates or nominal_rates(cpu)
-    cycle_s = best(cpu).macs_per_cycle / rates.macs_per_s
-    return estimate_with(find_kernel(plan.kernel, cpu), problem, plan, cpu, rates, cycle_s, cold)
+    return CostModel(problem, cpu, rates, cold).seconds(find_kernel(plan.kernel, cpu), plan)
 
 
-def estimate_with(
-    kernel: Kernel, problem: Problem, plan: Plan, cpu: Cpu, rates: Rates, cycle_s: float, cold: bool = False
-) -> float:
-    rows, k = problem.m * problem.batch, round_up(problem.k, kernel.isa.layout.k_step)
-    m_block, k_block = min(plan.m_block, rows), min(plan.k_block, k)
-    row_blocks, column_blocks = ceil_div(rows, m_block), ceil_div(problem.n, plan.n_block)
-    k_blocks, strips = ceil_div(k, k_block), ceil_div(problem.n, kernel.out_width)
-    items = problem.multi * row_blocks * column_blocks
-    threads = min(plan.threads, items)
+class CostModel:
+    def __init__(self, problem: Problem, cpu: Cpu, rates: Rates | None = None, cold: bool = False) -> None:
+        self._problem, self._cpu, self._cold = problem, cpu, cold
+        self._rates = rates or nominal_rates(cpu)
+        self._cycle_s = best(cpu).macs_per_cycle / self._rates.macs_per_s
+        self._rows = problem.m * problem.batch
 
-    # How often each block of A is packed, and each block of B is fetched.
-    keeps_a = k_blocks == 1 and (plan.order == "columns" or row_blocks == 1)
-    packs = min(column_blocks, ceil_div(threads, row_blocks * problem.multi)) if keeps_a else column_blocks
-    packs *= plan.pack_a or not kernel.can_read_a_in_place
+    def least_seconds(self, kernel: Kernel, threads: int) -> float:
+        """No blocking of this kernel is faster: its arithmetic alone."""
+        problem = self._problem
+        strip = _strip_cost(kernel, self._rows)
+        cycles = ceil_div(problem.n, kernel.out_width) * (strip.per_k * _padded_k(kernel, problem.k) + strip.per_block)
+        return problem.multi * cycles * self._cycle_s / threads
 
-    tiles = _tiles(kernel, rows)
-    first_height = next(iter(tiles))
-    cycles = strips * sum(count * _tile_cycles(kernel, height, k, k_blocks) for height, count in tiles.items())
-    cycles += packs * rows * (k * _PER_PACKED_VALUE + k_blocks * _PER_PACKED_ROW)
-    cycles += rows * (problem.n / kernel.isa.target.lanes * _PER_FINISHED_VECTOR + column_blocks * _PER_FINISHED_ROW)
-    cycles += row_blocks * column_blocks * k_blocks * _PER_ITEM
+    def seconds(self, kernel: Kernel, plan: Plan) -> float:
+        problem, rows = self._problem, self._rows
+        row_blocks, column_blocks = ceil_div(rows, plan.m_block), ceil_div(problem.n, plan.n_block)
+        items = problem.multi * row_blocks * column_blocks
+        threads = min(plan.threads, items)
+        k_blocks = ceil_div(problem.k, plan.k_block)
+        packs = column_blocks  # how often each block of A is packed
+        if plan.order == "columns" or row_blocks == k_blocks == 1:
+            packs = min(packs, ceil_div(threads, row_blocks * problem.multi))
+        packs *= plan.pack_a or not kernel.can_read_a_in_place
+        cycles = self._cycles(kernel, plan, row_blocks, packs) + row_blocks * column_blocks * k_blocks * _PER_ITEM
+        alone = problem.multi * (cycles * self._cycle_s + self._stalls(kernel, plan, row_blocks, packs, threads))
+        if threads == 1:
+            return alone
+        # Threads rarely run at the same speed, so some of the last item is waited for.
+        rounds = ceil_div(items, threads) + 0.1
+        return alone * rounds / items * ceil_div(threads, self._cpu.cores) + _FORK_AND_JOIN_S
 
-    l2, b_bytes = l2_share(cpu, threads), problem.n * k
-    a_block = m_block * k_block * kernel.method.a_type.nbytes
-    block_bytes = a_block + 4 * m_block * min(plan.n_block, problem.n)
+    def _cycles(self, kernel: Kernel, plan: Plan, row_blocks: int, packs: int) -> float:
+        n, rows, levels = self._problem.n, self._rows, kernel.method.levels
+        k_blocks, strips = ceil_div(self._problem.k, plan.k_block), ceil_div(n, kernel.out_width)
+        whole_blocks, rest = divmod(self._problem.k, plan.k_block)
+        k = whole_blocks * _padded_k(kernel, plan.k_block) + _padded_k(kernel, rest)
+        strip = _strip_cost(kernel, rows)
+        packing = k * _PER_PACKED_VALUE + k_blocks * _PER_PACKED_ROW
+        cycles = strips * (strip.per_k * k + strip.per_block * k_blocks)
+        if levels:  # each level has 7 products of a quarter of the size, with 12 terms among them
+            packing += k * 3**levels * _PER_FORMED_VALUE + k_blocks * 3.5**levels * _PER_PACKED_ROW / 2
+            forming = k * kernel.out_width * 3**levels * _PER_FORMED_VALUE + k_blocks * 7**levels * _PER_FORMED_PIECE
+            cycles += row_blocks * strips * forming
+        finishing = n / kernel.isa.target.lanes * _PER_FINISHED_VECTOR + ceil_div(n, plan.n_block) * _PER_FINISHED_ROW
+        return cycles + rows * (packs * packing + finishing)
 
-    def seconds_per_byte(working_set: float) -> float:
-        """Caches spill gradually, from half full to twice full."""
-        past_l2, past_l3 = (_missed(working_set, size) for size in (l2, max(cpu.l3_bytes, l2)))
-        return (
-            (1 - past_l2) / rates.l2_bytes_per_s
-            + (past_l2 - past_l3) / rates.l3_bytes_per_s
-            + past_l3 / rates.memory_bytes_per_s
-        )
+    def _stalls(self, kernel: Kernel, plan: Plan, row_blocks: int, packs: int, threads: int) -> float:
+        """Seconds of waiting for data."""
+        n, k, rows, l1 = self._problem.n, self._problem.k, self._rows, self._cpu.l1_bytes
+        l2, rates, levels = l2_share(self._cpu, threads), self._rates, kernel.method.levels
+        m_block, k_block = min(plan.m_block, round_up(rows, kernel.out_height)), min(plan.k_block, k)
+        k_blocks, strips, strip = ceil_div(k, k_block), ceil_div(n, kernel.out_width), _strip_cost(kernel, rows)
 
-    everything = problem.multi * (b_bytes + rows * (problem.k + problem.n)) / threads + block_bytes
-    first_fetch = b_bytes * (1 / rates.memory_bytes_per_s if cold else seconds_per_byte(everything))
-    reused_b = (k * plan.n_block if plan.order == "rows" else b_bytes) + block_bytes
-    later_fetch = b_bytes * seconds_per_byte(reused_b)
-    # Only the first tile of a strip can hide the fetch of its B.
-    cover = strips * _tile_cycles(kernel, first_height, k, k_blocks) * cycle_s
-    stalls = _stall(first_fetch, cover) + (row_blocks - 1) * _stall(later_fetch, cover)
-    past_l1 = _missed(a_block + k_block * kernel.out_width, cpu.l1_bytes)
-    stalls += _EXPOSED * past_l1 * strips * a_block * rows / m_block * seconds_per_byte(block_bytes)
-    stalls += (
-        _EXPOSED
-        * _missed(k_block * kernel.out_width, cpu.l1_bytes)
-        * sum(tiles.values())
-        * (b_bytes / rates.l2_bytes_per_s)
-    )
-    stalls += (packs * rows * problem.k + rows * problem.n) * seconds_per_byte(everything) / 2
-    stalls += 4 * rows * problem.n * k_blocks * _missed(block_bytes, cpu.l1_bytes) * seconds_per_byte(block_bytes) / 2
+        def seconds_per_byte(working_set: float) -> float:
+            past_l2, past_l3 = _missed(working_set, l2), _missed(working_set, max(self._cpu.l3_bytes, l2))
+            return (
+                (1 - past_l2) / rates.l2_bytes_per_s
+                + (past_l2 - past_l3) / rates.l3_bytes_per_s
+                + past_l3 / rates.memory_bytes_per_s
+            )
 
-    alone = problem.multi * (cycles * cycle_s + stalls)
-    if threads == 1:
-        return alone
-    # Threads rarely run at the same speed, so on average half an item is waited for.
-    rounds = ceil_div(items, threads) + 0.25
-    return alone * rounds / items * ceil_div(threads, cpu.cores) + _FORK_AND_JOIN_S
+        b_bytes, a_bytes = n * k, packed_a_bytes(kernel, m_block, k_block)
+        sums_bytes = 4 * m_block * min(plan.n_block, n)
+        held = a_bytes * (k_blocks if plan.order == "columns" else 1) + sums_bytes
+        everything = self._problem.multi * (b_bytes + rows * (k + n)) / threads + held
+        reused = (k * plan.n_block if plan.order == "rows" else b_bytes) + held
+        held_cost, usual_cost = seconds_per_byte(held), seconds_per_byte(everything)
+
+        # Only the first tile of a strip can hide the fetch of its B, and with Strassen none can.
+        cover = 0 if levels else strips * strip.first_per_k * k * self._cycle_s
+        streams = min(kernel.out_width // kernel.isa.layout.width, _STREAMS_FOR_BANDWIDTH)
+        starts = strips * (k_blocks - 1) * _PER_STREAM_START * self._cycle_s
+
+        def fetching_b(cost: float, past_l2: float) -> float:
+            fetch = b_bytes * cost * (_STREAMS_FOR_BANDWIDTH / streams) ** (0.15 * past_l2)
+            return max(fetch - cover, 0) + _EXPOSED * min(fetch, cover) + starts * past_l2
+
+        first = (1 / rates.memory_bytes_per_s, 1) if self._cold else (usual_cost, _missed(everything, l2))
+        stalls = fetching_b(*first) + (row_blocks - 1) * fetching_b(seconds_per_byte(reused), _missed(reused, l2))
+        strip_bytes = k_block * kernel.out_width * (2 if levels else 1) // 4**levels
+        stalls += _EXPOSED * _missed(a_bytes + strip_bytes, l1) * strips * a_bytes * k_blocks * row_blocks * held_cost
+        rereads = (strip.tiles - row_blocks) * b_bytes * (2 * 1.75**levels if levels else 1)
+        stalls += _EXPOSED * _missed(strip_bytes, l1) * rereads * seconds_per_byte(2 * strip_bytes)
+        stalls += (packs * rows * k + rows * n) * usual_cost / 2
+        return stalls + 2 * rows * n * k_blocks * 3**levels * _missed(sums_bytes, l1) * held_cost
 
 
-def _tiles(kernel: Kernel, rows: int) -> dict[int, int]:
-    """How many tiles of each height cover the rows, tallest first."""
+@dataclass(frozen=True)
+class _StripCost:
+    """Of the tiles that cover all rows of one strip of columns, in cycles."""
+
+    tiles: int
+    per_k: float
+    per_block: float
+    first_per_k: float
+
+
+@functools.lru_cache(maxsize=4096)
+def _strip_cost(kernel: Kernel, rows: int) -> _StripCost:
     whole, rest = divmod(round_up(rows, kernel.method.row_step), kernel.out_height)
-    return ({kernel.out_height: whole} if whole else {}) | {
-        height: 1 for height in kernel.tail_heights if rest & height
-    }
+    counts = [(kernel.out_height, whole)] * bool(whole) + [(tail, 1) for tail in kernel.tail_heights if rest & tail]
+    costs = [(count, *_tile_cost(kernel, height)) for height, count in counts]
+    return _StripCost(
+        tiles=sum(count for count, _, _ in costs),
+        per_k=sum(count * per_k for count, per_k, _ in costs),
+        per_block=sum(count * per_block for count, _, per_block in costs),
+        first_per_k=costs[0][1],
+    )
 
 
-def _tile_cycles(kernel: Kernel, height: int, k: int, k_blocks: int) -> float:
+@functools.lru_cache(maxsize=1024)
+def _tile_cost(kernel: Kernel, height: int) -> tuple[float, float]:
     method, sums = kernel.method, height * kernel.out_width
     rate = kernel.isa.macs_per_cycle * method.efficiency(height, kernel.out_width)
-    return sums * k / rate + k_blocks * (_PER_TILE + sums / method.lanes)
+    return sums / rate, _PER_TILE * 7**method.levels + sums / kernel.isa.target.lanes * 4**method.levels
+
+
+def _padded_k(kernel: Kernel, k: int) -> int:
+    return round_up(k, kernel.isa.layout.k_step << kernel.method.levels)
 
 
 def _missed(working_set: float, cache_bytes: int) -> float:
-    return min(max((working_set / cache_bytes - 0.5) / 1.5, 0.0), 1.0)
-
-
-def _stall(fetch_s: float, cover_s: float) -> float:
-    return max(fetch_s - cover_s, 0) + _EXPOSED * min(fetch_s, cover_s)
+    """Caches spill gradually, from half full to twice full."""
+    share = (working_set / cache_bytes - 0.5) / 1.5
+    return 0.0 if share < 0 else 1.0 if share > 1 else share

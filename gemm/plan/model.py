@@ -5,67 +5,90 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gemm.cpu import Cpu
-from gemm.isa import Kernel, best
+from gemm.isa import Kernel
 
-from .cost import estimate_with, l2_share, nominal_rates
+from .cost import CostModel, l2_share
 from .values import Plan, Problem, ceil_div, round_up
 
 _ITEMS_PER_THREAD = 8  # enough for threads of unequal speed to end together
 _MACS_PER_THREAD = 1 << 16  # less work than this is done before another thread could join
-_ROWS_PER_FETCH = 64  # rows that should share a fetch of B, and columns that should share a packing of A
+_MACS_PER_ITEM = 1 << 17  # less work than this is mostly overhead
+_LEAST_SHARING = 64  # rows that should share a fetch of B, and columns that should share a packing of A
+_HEADS_PER_BLOCK = 6  # RoPE's angles are worked out once for each n block
+_WORTH_TRYING = 0.97  # of the best time so far: what another kernel's bare arithmetic has to stay under
 
 
 def cheapest(
     problem: Problem, cpu: Cpu, kernels: tuple[Kernel, ...], threads: int, n_multiple: int, fixed: Mapping[str, Any]
 ) -> Plan:
     """`fixed` holds fields of the plan that are already decided. Its blocks are whole tiles."""
-    rates = nominal_rates(cpu)
-    cycle_s = best(cpu).macs_per_cycle / rates.macs_per_s
-    useful = max(1, min(threads, problem.macs // _MACS_PER_THREAD))
-    counts = [fixed["threads"]] if "threads" in fixed else sorted({useful, 1 if useful < 64 else useful})
-    if problem.macs > _MACS_PER_THREAD << 6:
-        counts = counts[-1:]
-    candidates = (
-        (estimate_with(kernel, problem, plan, cpu, rates, cycle_s), plan)
-        for kernel in kernels
-        for count in counts
-        for plan in dict.fromkeys(_blockings(problem, cpu, kernel, count, n_multiple, fixed))
-    )
-    return min(candidates, key=lambda candidate: candidate[0])[1]
+    model = CostModel(problem, cpu)
+    useful = fixed.get("threads") or max(1, min(threads, problem.macs // _MACS_PER_THREAD))
+    is_close_call = "threads" not in fixed and useful > 1 and problem.macs < 8 * _MACS_PER_THREAD
+    least_seconds, found = math.inf, []
+    for bound, index in sorted((model.least_seconds(kernel, useful), i) for i, kernel in enumerate(kernels)):
+        if bound > _WORTH_TRYING * least_seconds:
+            break
+        for count in (1, useful) if is_close_call else (useful,):
+            for blocks in dict.fromkeys(_blockings(problem, cpu, kernels[index], count, n_multiple, fixed)):
+                fields = dict(zip(("k_block", "n_block", "m_block", "order"), blocks, strict=True), threads=count)
+                plan = Plan(kernels[index].name, **{**fields, **fixed})
+                if (seconds := model.seconds(kernels[index], plan)) < least_seconds:
+                    least_seconds, found = seconds, [plan]
+    return found[0]
 
 
 def _blockings(
     problem: Problem, cpu: Cpu, kernel: Kernel, threads: int, n_multiple: int, fixed: Mapping[str, Any]
-) -> Iterator[Plan]:
-    rows, itemsize, k_step = problem.m * problem.batch, kernel.method.a_type.nbytes, kernel.isa.layout.k_step
+) -> Iterator[tuple[int, int, int, str]]:
+    """k_block, n_block, m_block and order."""
+    rows, levels = problem.m * problem.batch, kernel.method.levels
     height, width = kernel.out_height, math.lcm(kernel.out_width, n_multiple)
-    room = l2_share(cpu, threads) // 2  # the other half is for what streams through
-    wanted_items = ceil_div(_ITEMS_PER_THREAD * threads, problem.multi) if threads > 1 else 1
+    k_step, itemsize = kernel.isa.layout.k_step << levels, kernel.method.a_type.nbytes
+    l1_room, l2_room = cpu.l1_bytes // 2, l2_share(cpu, threads) // 2  # the other halves are for what streams through
+    items = 1
+    if threads > 1:
+        items = ceil_div(
+            max(min(_ITEMS_PER_THREAD, problem.macs // threads // _MACS_PER_ITEM), 1) * threads, problem.multi
+        )
 
-    def plan(k_block: int, m_most: int, n_most: int, split_rows: bool) -> Plan:
+    def blocks(k_block: int, m_most: int, n_most: int, order: str) -> Iterator[tuple[int, int, int, str]]:
         m_block = fixed.get("m_block") or _even(rows, m_most, height)
-        n_block = fixed.get("n_block") or _even(problem.n, n_most, width)
-        if split_rows and "m_block" not in fixed:
-            parts = ceil_div(wanted_items, ceil_div(problem.n, n_block))
-            m_block = min(m_block, round_up(ceil_div(rows, parts), height))
-        if "n_block" not in fixed:
-            parts = ceil_div(wanted_items, ceil_div(rows, m_block))
-            n_block = min(n_block, round_up(ceil_div(problem.n, parts), width))
-        fields = {"k_block": k_block, "n_block": n_block, "m_block": m_block, "threads": threads, "order": "columns"}
-        return Plan(kernel.name, **{**fields, **fixed})
+        n_block = fixed.get("n_block") or _even(problem.n, max(n_most, _HEADS_PER_BLOCK * n_multiple), width)
+        row_blocks, column_blocks = ceil_div(rows, m_block), ceil_div(problem.n, n_block)
+        # Threads can split the columns, each packing all of A, or the rows, each reading all of B.
+        yield k_block, min(n_block, round_up(ceil_div(problem.n, ceil_div(items, row_blocks)), width)), m_block, order
+        if row_blocks < threads or row_blocks * column_blocks < items:
+            parts = round_up(max(row_blocks, ceil_div(items, ceil_div(problem.n, max(width, _LEAST_SHARING)))), threads)
+            m_block = round_up(ceil_div(rows, parts), height)
+            yield k_block, min(n_block, round_up(ceil_div(problem.n, ceil_div(items, parts)), width)), m_block, order
 
-    for split_rows in (False, True) if threads > 1 else (False,):
-        # The whole K: a block of A is packed once, and stays in L2 or L1 while B streams past it.
-        k_block = fixed.get("k_block") or round_up(problem.k, k_step)
-        for a_room in (room, cpu.l1_bytes // 2):
-            m_most = a_room // (k_block * itemsize)
-            sums_room = max(cpu.l1_bytes // 2 // (4 * max(min(m_most, rows), 1)), 64)
-            yield plan(k_block, m_most, sums_room, split_rows)
-        # A long K: a strip of B fits L1, and the sums wait in L2 for the next k block.
-        k_block = fixed.get("k_block") or _even(problem.k, cpu.l1_bytes // 2 // kernel.out_width, k_step)
+    def keeping_a(k_block: int, m_most: int) -> Iterator[tuple[int, int, int, str]]:
+        """A block of A is packed once, and B streams past it. The sums stay in L1."""
+        n_most = l1_room // (4 * max(min(m_most, rows), 1))
+        return blocks(k_block, m_most, n_most if levels else max(n_most, _LEAST_SHARING), "columns")
+
+    # Reading a strip of B from L2 costs little, but Strassen's widened operand has to stay in L1.
+    k_most = l1_room * 4**levels // (2 * kernel.out_width) if levels else l2_room // 2 // kernel.out_width
+    if rows <= height and not levels:  # B is read once, so there is nothing to keep
+        k_most = max(k_most, l2_room // (rows * itemsize))
+    k_block = fixed.get("k_block") or min(_even(problem.k, k_most, k_step), round_up(problem.k, k_step >> levels))
+    row_bytes = problem.k * itemsize
+    yield from keeping_a(k_block, l2_room // row_bytes)
+    if rows * row_bytes > l1_room and problem.n * problem.k < l2_room and not levels:
+        yield from keeping_a(k_block, l1_room // row_bytes)
+    if rows * row_bytes > l2_room:
+        if cpu.l3_bytes // cpu.cores > 4 * l2_room:  # more rows share each fetch of B, and A streams from L3
+            yield from keeping_a(
+                k_block, min(cpu.l3_bytes // cpu.cores // 4 // row_bytes, _LEAST_SHARING << levels + 1)
+            )
+        # A long K: only one k block of A is held, and the sums wait in L2 for the next.
+        k_block = fixed.get("k_block") or _even(
+            problem.k, min(k_most, l2_room // _LEAST_SHARING // itemsize // 2), k_step
+        )
         if k_block < problem.k:
-            m_most = max(min(room // 2 // (k_block * itemsize), rows), min(_ROWS_PER_FETCH, rows))
-            yield plan(k_block, m_most, max(room // 2 // (4 * m_most), _ROWS_PER_FETCH), split_rows)
+            m_most = _LEAST_SHARING << levels
+            yield from blocks(k_block, m_most, max(l2_room // (4 * min(m_most, rows)), _LEAST_SHARING), "rows")
 
 
 def _even(total: int, most: int, multiple: int) -> int:

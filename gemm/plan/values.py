@@ -1,6 +1,5 @@
 """A problem, and a plan for it."""
 
-import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,4 +54,4 @@ class Plan:
     warnings: tuple[str, ...] = field(default=(), compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self) | {"warnings": list(self.warnings)}
+        return vars(self) | {"warnings": list(self.warnings)}

@@ -109,6 +109,9 @@ class Requantize(_Stage):
                 raise ValueError(f"{field} cannot be given with multiplier and shift: give one form of the scale")
         self._check("multiplier", checks.integers, 0, 2**31 - 1)
         self._check("shift", checks.integers, -31, 31)
+        widths = {np.shape(values)[-1] for values in (self.multiplier, self.shift) if np.size(values) != 1}
+        if len(widths) > 1:
+            raise ValueError("shift must have as many columns as multiplier, or be one value")
 
     def out_type(self, a_dtype: DTypeLike) -> np.dtype:
         return np.dtype(a_dtype if self.out_dtype is None else self.out_dtype)

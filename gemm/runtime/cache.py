@@ -7,6 +7,7 @@ all that decides the code. Whatever is missing, damaged or cannot be written is 
 import contextlib
 import hashlib
 import json
+import os
 from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
@@ -65,8 +66,7 @@ def _compile(spec: Spec, check: Callable[[Code], None] | None) -> Code:
     path, body = path_of(spec), json.dumps(module.fields).encode() + b"\n" + object_bytes
     with contextlib.suppress(OSError):
         write_atomically(path, [_digest(path, body), body], durable=False)
-        if path.name.startswith("0"):  # one write in sixteen pays for listing the folder
-            _drop_oldest(path.parent)
+        _drop_oldest(path.parent)
     return code
 
 
@@ -76,7 +76,6 @@ def _digest(path: Path, body: bytes) -> bytes:
 
 
 def _drop_oldest(folder: Path) -> None:
-    paths = list(folder.glob("*.code"))
-    if len(paths) > MOST_ON_DISK:
-        for path in sorted(paths, key=lambda path: path.stat().st_mtime)[: -MOST_ON_DISK // 2]:
+    if len(os.listdir(folder)) > MOST_ON_DISK:  # noqa: PTH208 (a Path for each would cost more than the listing)
+        for path in sorted(folder.glob("*.code"), key=lambda path: path.stat().st_mtime)[: -MOST_ON_DISK // 2]:
             path.unlink()

@@ -1,0 +1,51 @@
+"""A's scale and zero point, given with each call or found from a float32 A."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import gemm
+from gemm.cpu import host
+from gemm.isa import kernels
+from gemm.runtime import cache
+from tests.engine.cases import assert_matches_reference, full_range
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+RNG = np.random.default_rng(4)
+B, B_SCALE = full_range(RNG, (70, 19), np.int8), RNG.uniform(0.5, 2, 19).astype(np.float32)
+STAGE = gemm.Dequantize(b_zero_point=2, b_scale=B_SCALE)
+METHODS = list({(kernel.isa.name, kernel.method.name): kernel.name for kernel in kernels(host())}.values())
+
+
+def test_each_call_has_its_own_quantization_and_compiles_nothing():
+    op, a = gemm.MatMul(B, STAGE), full_range(RNG, (2, 5, 70), np.uint8)
+    op(a, a_scale=1.0)
+    with mock.patch.object(cache, "object_code", side_effect=AssertionError):
+        for shape in [(), (5,), (2, 5), (2, 5, 1), ()]:
+            scale, zero_point = RNG.uniform(0.5, 2, shape).astype(np.float32), full_range(RNG, shape, np.uint8)
+            s, z = (np.reshape(values, (*shape[:2], 1)) for values in (scale, zero_point))
+            sums = (a.astype(np.int32) - z) @ (B.astype(np.int32) - 2)
+            expected = sums.astype(np.float32) * s * B_SCALE
+            np.testing.assert_array_equal(op(a, a_scale=scale, a_zero_point=zero_point), expected, strict=True)
+
+
+@pytest.mark.parametrize("kernel", METHODS)
+def test_a_float_a_is_quantized_row_by_row(kernel):
+    a = (RNG.normal(size=(12, 70)) * 10.0 ** RNG.integers(-6, 6, (12, 1))).astype(np.float32)
+    a[0], a[1], a[2], a[3] = 0, np.abs(a[1]), -np.abs(a[2]), 1e-44
+    a[4, :2], a[5, 69], a[6, 3] = (3e38, -3e38), np.nan, -np.inf
+    plan = {"kernel": kernel, "k_block": 32, "n_block": 16, "m_block": 8}
+    c = assert_matches_reference(a, B, STAGE, plan=plan)(a)
+    assert not c[0].any()
+    assert np.isnan(c[5:7]).all()
+    exact = a[7:] @ ((B.astype(np.float64) - 2) * B_SCALE)
+    assert (np.linalg.norm(c[7:] - exact, axis=1) < 0.02 * np.linalg.norm(exact, axis=1)).all()
+
+
+def test_a_float_a_can_take_the_callers_scale():
+    a = np.array([[0.25, 0.75, -0.25, 1000, -1000]], np.float32)
+    op = gemm.MatMul(np.eye(5, dtype=np.int8), gemm.Dequantize(b_scale=1))
+    assert op(a, a_scale=0.5, a_zero_point=10).tolist() == [[0, 1, 0, 58.5, -69]]
+    assert_matches_reference(RNG.normal(size=(3, 70)).astype(np.float32), B, STAGE, a_scale=[0.01, 0.02, 0.1])
