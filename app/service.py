@@ -1,10 +1,11 @@
 """The parts of a running service, and the order in which they start and stop."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gemm.files import home
 
-from .errors import ServiceError
+from .errors import ServiceError, refusal
+from .fleet.kinds import kinds_for
 from .jobs.calls import Calls
 from .jobs.runner import JobRunner
 from .settings import Settings
@@ -12,6 +13,11 @@ from .store.database import Database
 from .store.jobs import Jobs
 from .store.weights import Weights
 from .tasks.control import Result
+
+if TYPE_CHECKING:
+    from .fleet.dispatcher import Dispatcher
+
+NO_FLEET = "no worker has it, as this service has no fleet (GEMMTUNE_BROKER); /v1/plan predicts for another CPU"
 
 
 class Service:
@@ -23,11 +29,20 @@ class Service:
         self.runner = JobRunner(settings, self.jobs)
         self._calls = Calls(settings)
         self.draining = False
+        self.fleet: Dispatcher | None = None
+        if settings.broker:
+            from .fleet import dispatcher  # needs the optional extra
+
+            self.fleet = dispatcher.Dispatcher(settings.broker, self.database, self.jobs)
 
     def start(self) -> None:
         self.weights.sweep()
         self._calls.start()
         self.runner.start()
+        if self.fleet:
+            self.fleet.start()
+        else:
+            self.jobs.requeue_remote()
 
     async def call(self, task: str, payload: dict[str, Any]) -> Result:
         """Run a task in the worker, and wait for its result."""
@@ -35,10 +50,16 @@ class Service:
         return await self._calls.run(task, payload)
 
     def submit(self, task: str, payload: dict[str, Any], label: str | None = None) -> str:
-        """Store a job for this machine, and give its id. It writes to disk, so call it from a `def` route."""
+        """Store a job, and give its id. One that names a `cpu` is the fleet's. It blocks, so use a `def` route."""
         self.refuse_if_draining()
-        id = self.jobs.add(task, payload, label)
-        self.runner.wake()
+        if payload.get("cpu") is None:
+            id = self.jobs.add(task, payload, label)
+            self.runner.wake()
+        elif self.fleet:
+            id = self.jobs.add(task, payload, label, " ".join(kinds_for(payload["cpu"], self.fleet.workers())))
+            self.fleet.wake()
+        else:
+            raise refusal("cpu", NO_FLEET)
         return id
 
     def drain(self) -> None:
@@ -56,6 +77,8 @@ class Service:
         self.drain()
         self._calls.join()
         self.runner.join()
+        if self.fleet:
+            self.fleet.stop()
         self.database.close()
 
     def refuse_if_draining(self) -> None:

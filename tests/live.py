@@ -33,6 +33,11 @@ def until(condition, what, timeout_s=60):
     return value
 
 
+def events_in(log, name):
+    lines = [line for line in log.splitlines(keepends=True) if line[0] == "{" and line.endswith("}\n")]
+    return [event for event in map(json.loads, lines) if event["event"] == name]
+
+
 class LiveService(httpx.Client):
     """An HTTP client for one service, with its process, home and log."""
 
@@ -50,8 +55,7 @@ class LiveService(httpx.Client):
         return self._log_path.read_text()
 
     def events(self, name):
-        lines = [line for line in self.output().splitlines(keepends=True) if line[0] == "{" and line.endswith("}\n")]
-        return [event for event in map(json.loads, lines) if event["event"] == name]
+        return events_in(self.output(), name)
 
     def worker_pid(self, role):
         """Of the present worker for "calls" or for "jobs"."""

@@ -21,6 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.cpu is not None:
+        raise ValueError("cpu: tuning measures the machine that it runs on; `gemmtune plan` predicts for another")
     if not options.SHAPE.fullmatch(args.shape):
         return tune_model.main(args)
     if args.dim or args.list:

@@ -12,6 +12,7 @@ from ..importers import Shape
 from ..settings import Settings
 from .base import Body, Label, Positive, Reply, examples
 from .epilogue import Steps
+from .fleet import FleetCpu
 from .host import Host
 from .plan import PlanReply
 from .problem import Sizes
@@ -32,6 +33,7 @@ class ModelTuneRequest(Body):
     threads: Positive | None = Field(None, description="The most to use; all usable cores unless given")
     quant: Quant | None = Field(None, description="Replaces every shape's own")
     epilogue: Steps | None = Field(None, description="Replaces every shape's own; [] times the bare products")
+    cpu: FleetCpu = None
     label: Label | None = None
 
     def check(self, settings: Settings) -> None:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..store.database import Selection
 from .base import Positive, Reply
+from .fleet import MachinesResult
 from .model_tuning import ModelTuneProgress, ModelTuneResult
 from .tune import TuneProgress, TuneResult
 
@@ -121,8 +122,11 @@ class JobSummary(Reply):
 
 class Job(JobSummary):
     request: dict[str, Any]
-    result: TuneResult | TuneProgress | ModelTuneResult | ModelTuneProgress | dict[str, Any] | None = Field(
-        union_mode="left_to_right", description="While it runs, the best so far. Its form depends on the job's kind."
+    result: TuneResult | TuneProgress | ModelTuneResult | ModelTuneProgress | MachinesResult | dict[str, Any] | None = (
+        Field(
+            union_mode="left_to_right",
+            description="While it runs, the best so far. Its form depends on the job's kind.",
+        )
     )
 
 

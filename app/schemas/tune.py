@@ -15,6 +15,7 @@ from ..errors import blaming, refusal
 from ..settings import Settings
 from .base import Reply, examples
 from .epilogue import n_multiple
+from .fleet import FleetCpu
 from .host import Host
 from .plan import PlanReply
 from .problem import ProblemRequest, Sizes
@@ -29,6 +30,7 @@ class TuneRequest(WorkloadRequest, ProblemRequest):
         {"m": 16, "n": 512, "k": 512, "budget_s": 1, "threads": 1, "space": {"n_block": [64, 128, 512]}},
     )
 
+    cpu: FleetCpu = None
     budget_s: float = Field(default=5, gt=0, description="Seconds, not counting those given to other requests")
     space: dict[str, Any] | None = Field(
         default=None, description="For any field of a plan, one value or a list to try"
@@ -47,8 +49,6 @@ class TuneRequest(WorkloadRequest, ProblemRequest):
         return space
 
     def check(self, settings: Settings) -> None:
-        if self.cpu is not None:
-            raise refusal("cpu", "tuning measures the machine that it runs on; /v1/plan predicts for another")
         if self.quant is not None:
             self.quant.stage_for(self.problem())
         if self.epilogue and self.quant and self.quant.multiplier is not None:
@@ -110,7 +110,7 @@ class Gain(Reply):
 
 class Noise(Reply):
     spread: float = Field(description="0.02 is 2%")
-    level: str = Field(description="quiet, moderate or noisy")
+    level: str = Field(description="quiet, moderate, noisy, or unknown after too few rounds")
 
 
 class RooflineShare(Reply):
@@ -129,6 +129,10 @@ class Machine(Reply):
     l1_bytes: int
     l2_bytes: int
     l3_bytes: int
+    llvm_name: str
+    vector_bits: int
+    streaming_bits: int
+    in_order: bool
     generator: str
 
 

@@ -45,6 +45,10 @@ class Jobs:
         """Put back a job that was interrupted in good order, which does not count as an attempt."""
         self._update(id, "state = 'queued', attempts = attempts - 1")
 
+    def requeue_remote(self) -> None:
+        """Without a broker nobody follows the fleet's jobs. As queued ones, they can be cancelled or deleted."""
+        self._database.execute("UPDATE jobs SET state = 'queued' WHERE state = 'running' AND queue != ?", LOCAL)
+
     def report(self, id: str, progress: float, result: Row | None) -> None:
         self._update(id, "progress = ?, result = coalesce(?, result)", progress, to_json(result))
 

@@ -17,21 +17,21 @@ def add_run(database: Database, result: Row, label: str | None) -> str:
 
 
 def add_winners(database: Database, job_id: str, label: str | None, result: Row) -> None:
-    for tuning in _tunings(result):
+    for tuning in tunings_in(result):
         summary = {name: value for name, value in tuning.items() if name != "trials"}
         # A candidate's time counts only after it has matched the reference.
         timed = tuning["best"] | {"weights": tuning["weights"], "verified": True}
         _add(database, {"kind": "tune", "label": label, "job_id": job_id}, summary, timed)
 
 
-def _tunings(result: Row) -> Iterator[Row]:
+def tunings_in(result: Row) -> Iterator[Row]:
     """The result itself, or those that it holds for its shapes or its machines."""
     if result.get("best") and result.get("host"):
         yield result
     for shape in result.get("shapes") or ():
-        yield from _tunings({"host": result.get("host")} | (shape.get("tuning") or {}))
+        yield from tunings_in({"host": result.get("host")} | (shape.get("tuning") or {}))
     for part in result.get("machines") or ():
-        yield from _tunings(part)
+        yield from tunings_in(part)
 
 
 def _add(database: Database, origin: Row, result: Row, timed: Row) -> str:
