@@ -1,0 +1,145 @@
+"""What surrounds the product: packing B, the first result, an unbound call, idle threads and memory."""
+
+import argparse
+import multiprocessing
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import gemm
+
+from .problem import Problem
+from .shapes import Shape, shape_name
+from .turns import take_turns
+
+_FIRST_SHAPES: list[Shape] = [(1, 2048, 2048), (128, 768, 768), (97, 333, 1001), (512, 2048, 2048)]
+
+
+def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def _seconds(run: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def packing() -> None:
+    """A peer's set-up for a tiny B is taken off its time, so that building its graph is not counted."""
+    from .peers import prepare_all
+
+    tiny = Problem.uniform((1, 16, 16))
+    for shape in ((1, 768, 768), (1, 4096, 4096)):
+        problem, times = Problem.uniform(shape), dict[str, list[float]]()
+        transposed = Problem(problem.a, np.asfortranarray(problem.b), problem.bias, problem.b_scale)
+        for _ in range(7):
+            setups = prepare_all(tiny, 1)
+            now = {name: peer.pack_s - setups[name].pack_s for name, peer in prepare_all(problem, 1).items()}
+            for name, given in (("[K, N]", problem), ("[N, K]", transposed)):
+                now[name] = _seconds(lambda: gemm.pack.pack(given.b, threads=1))  # noqa: B023
+            for name, seconds in now.items():
+                times.setdefault(name, []).append(seconds)
+        medians = {name: 1e3 * statistics.median(values) for name, values in times.items()}
+        ours = ", ".join(f"{medians.pop(name):.2f} ms from {name}" for name in ("[K, N]", "[N, K]"))
+        fastest = min(medians, key=medians.__getitem__)
+        print(f"packing {shape[2]}x{shape[1]}: {ours}; fastest peer {medians[fastest]:.2f} ms ({fastest})")
+
+
+def _first_result(shape: Shape) -> tuple[float, float]:
+    problem, made = Problem.uniform(shape), []
+
+    def build_and_call() -> None:
+        made.append(problem.op())
+        made[0](problem.a)
+
+    return _seconds(build_and_call), _seconds(lambda: made[0](problem.a))
+
+
+def first_result() -> None:
+    """From the arrays to C in a new process, after `import gemm`: packing, planning, compiling, checking, running."""
+    for shape in _FIRST_SHAPES:
+        times = []
+        for _ in range(3):
+            with tempfile.TemporaryDirectory() as os.environ["GEMMTUNE_HOME"]:
+                times.append([*_in_new_process(_first_result, shape), _in_new_process(_first_result, shape)[0]])
+        empty, product, cached = 1e3 * np.median(times, axis=0)
+        print(
+            f"first result {shape_name(shape)}: {empty:.0f} ms with an empty code cache, {cached:.0f} ms from it; "
+            f"the product itself takes {product:.1f} ms"
+        )
+
+
+def unbound_call() -> None:
+    problem = Problem.uniform((8, 64, 64))
+    a, c, op = problem.a, problem.empty_c(), problem.op()
+    dynamic, floats = gemm.MatMul(problem.b, gemm.Dequantize(b_scale=problem.b_scale), threads=1), c.astype(np.float32)
+    scales, zero_points = np.full(len(a), 0.02, np.float32), np.full(len(a), 3, np.int32)
+    bound, bound_dynamic = op.bind(a, c), dynamic.bind(a, floats, a_scale=0.02)
+    calls: dict[str, tuple[Callable[[], Any], Callable[[], Any]]] = {
+        "op(a)": (lambda: op(a), bound),
+        "op(a, out)": (lambda: op(a, c), bound),
+        "with a scale and a zero point": (lambda: dynamic(a, floats, a_scale=0.02, a_zero_point=3), bound_dynamic),
+        "with them per row": (lambda: dynamic(a, floats, a_scale=scales, a_zero_point=zero_points), bound_dynamic),
+    }
+    for name, runs in calls.items():
+        seconds = take_turns(dict(enumerate(runs)), rounds=21)
+        print(f"unbound call, {name}: {1e6 * np.median(seconds[0] - seconds[1]):.1f} µs more than a bound one")
+
+
+def _idle_cpu_s() -> float:
+    problem = Problem.uniform((128, 768, 768))
+    op = problem.op(threads=2)
+    time.sleep(0.5)  # for the threads of NumPy's BLAS to stop spinning
+    op(problem.a)
+    start = time.process_time()
+    time.sleep(1)
+    return time.process_time() - start
+
+
+def idle() -> None:
+    print(f"idle: {1e3 * _in_new_process(_idle_cpu_s):.2f} ms of CPU in the second after a call on two threads")
+
+
+def _peak_growth(m: int) -> tuple[int, int]:
+    def resident(field: str) -> int:
+        return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+
+    problem = Problem.uniform((m, 768, 768))
+    c = problem.empty_c() + 1
+    Problem.uniform((1, 16, 16)).op()(problem.a[:1, :16])  # LLVM's own start-up is not the run's
+    Path("/proc/self/clear_refs").write_text("5")
+    before, op = resident("VmRSS"), problem.op(threads=2)
+    op(problem.a, c)
+    return resident("VmHWM") - before, op.weights.nbytes
+
+
+def memory() -> None:
+    for m in (1_000, 10_000, 400_000):
+        growth, packed = [_in_new_process(_peak_growth, m) for _ in range(2)][-1]  # the first fills the code cache
+        print(
+            f"memory at {m}x768x768 on two threads: {growth / 2**20:.1f} MiB more, of which packed B is {packed / 2**20:.1f}"
+        )
+
+
+PARTS = {part.__name__: part for part in (first_result, unbound_call, idle, memory, packing)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    for name in parser.parse_args().parts:
+        with tempfile.TemporaryDirectory() as os.environ["GEMMTUNE_HOME"]:
+            PARTS[name]()
+
+
+if __name__ == "__main__":
+    main()
