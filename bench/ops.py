@@ -114,10 +114,12 @@ def rope(threads: int) -> bool:
         angles = positions[:, None] * 10000.0 ** (-np.arange(0, shape[3], 2) / shape[3])
         cos, sin, out = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32), np.empty_like(x)
         (onnx_run, onnx_out), torch_run = onnx_runtime_rope(x, cos, sin, threads), torch_rope(x, cos, sin, threads)
-        turns = race([gemm.Rope(threads=threads).bind(x, positions, out), onnx_run, torch_run], 0.5)
+        ours = gemm.Rope(threads=threads).bind(x, positions, out)
+        time.sleep(0.3)  # PyTorch's threads spin after a call, so it has a race of its own
+        turns = race([ours, onnx_run], 0.5)
+        over_onnx, over_torch = speedups(turns)[1], speedups(race([ours, torch_run], 0.3))[1]
         for theirs in (onnx_out, torch_run().numpy()):
             np.testing.assert_allclose(out, theirs, atol=1e-5)
-        _, over_onnx, over_torch = speedups(turns)
         print(
             f"{'×'.join(map(str, shape)):>18} {np.median(turns[:, 0]) * 1e6:9.1f} {over_onnx:15.2f} {over_torch:10.1f}"
         )
@@ -143,7 +145,7 @@ def elementwise(threads: int) -> bool:
         for row, (op, theirs) in enumerate(NUMPY.items()):
             operands, out = _operands(op, size)
             ours = gemm.bind_elementwise(op, *operands, out=out, threads=threads)
-            ratios[row, column] = speedups(race([ours, functools.partial(theirs, *operands, out)], 0.04))[1]
+            ratios[row, column] = speedups(race([ours, functools.partial(theirs, *operands, out)], 0.08))[1]
             np.testing.assert_allclose(gemm.elementwise(op, *(x[:99] for x in operands)), out[:99], rtol=1e-5)
     print("Elementwise, bound: times as fast as NumPy with out=, by elements")
     print(f"{'':8}" + "".join(f"{size:>9}" for size in SIZES))
@@ -153,15 +155,14 @@ def elementwise(threads: int) -> bool:
 
 
 def bandwidth(threads: int) -> bool:
-    print(
-        f"Simple ops on arrays of {LARGE * 4 >> 20} MiB: bytes read and written, against one core's best read or copy"
-    )
+    """On one thread, whatever `threads` is, since the probes use one."""
+    print(f"Simple ops on arrays of {LARGE * 4 >> 20} MiB: one core's traffic, against its best read or copy")
     source, target, _ = _arrays(LARGE, "float32")
     probes = [*read_loops(2 * source.nbytes), (functools.partial(np.copyto, target, source), 2 * source.nbytes)]
     holds = True
     for op in SIMPLE_OPS:
         operands, out = _operands(op, LARGE)
-        run = gemm.bind_elementwise(op, *operands, out=out, threads=threads)
+        run = gemm.bind_elementwise(op, *operands, out=out, threads=1)
         runs, moved = zip((run, (len(operands) + 1) * out.nbytes), *probes, strict=True)
         rates = np.array(moved) / race(runs, 0)
         best = 1 + np.median(rates[:, 1:], axis=0).argmax()
