@@ -51,15 +51,16 @@ class Function:
     ) -> None:
         self.module, self.target, self.name, self.result = module, module.target, name, result
         self.parameters = [Value(self, kind, f"%p{index}") for index, kind in enumerate(parameters)]
-        linkage = "" if public else "internal "
-        signature = f"{result} @{name}({', '.join(map(str, self.parameters))})"
-        self._head = [f"define {linkage}{signature} nounwind {attributes} {self.target.attributes} {{", "entry:"]
+        self._linkage, self._attributes = "" if public else "internal ", f"{attributes} {self.target.attributes}"
+        self._head = ["entry:"]
         self._lines: list[str] = []
         self._names = 0
         self._block = "entry"
 
     def __str__(self) -> str:
-        return "\n".join([*self._head, *self._lines, "ret void" if self.result == VOID else "unreachable", "}"])
+        signature = f"{self.result} @{self.name}({', '.join(map(str, self.parameters))})"
+        lines = [f"define {self._linkage}{signature} nounwind {self._attributes} {{", *self._head, *self._lines]
+        return "\n".join([*lines, "ret void" if self.result == VOID else "unreachable", "}"])
 
     def _name(self, prefix: str) -> str:
         self._names += 1

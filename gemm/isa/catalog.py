@@ -6,11 +6,31 @@ from types import ModuleType
 
 from gemm.cpu import Cpu, host
 
-from . import amx, avx2, avx512_vnni, avx512bw, avx_vnni, neon_dot, portable
+from . import (
+    amx,
+    avx2,
+    avx512_vnni,
+    avx512bw,
+    avx_vnni,
+    hvx,
+    neon,
+    neon_dot,
+    neon_i8mm,
+    portable,
+    rvv,
+    sme,
+    sve,
+    sve_i8mm,
+)
 from .description import Isa, Kernel
 
 # Best first. Each module has NEEDS and describe(cpu), and is named after its instruction set.
-_MODULES = (amx, avx512_vnni, avx_vnni, avx512bw, avx2, neon_dot, portable)
+# One that asks more of a CPU than its features also has runs_on(cpu).
+_MODULES = (
+    *(amx, avx512_vnni, avx_vnni, avx512bw, avx2),
+    *(sme, sve_i8mm, neon_i8mm, sve, neon_dot, neon),
+    *(rvv, hvx, portable),
+)
 MODULES: dict[str, ModuleType] = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 _LOWERED = "-lowered"
 
@@ -52,7 +72,16 @@ def _is_host(cpu: Cpu) -> bool:
 
 @functools.lru_cache(maxsize=128)
 def _supported(cpu: Cpu) -> tuple[Isa, ...]:
-    return tuple(module.describe(cpu) for module in MODULES.values() if cpu.features >= module.NEEDS)
+    found = (module.describe(cpu) for module in MODULES.values() if not _lacking(module, cpu))
+    return tuple(sorted(found, key=lambda isa: (not isa.needs, not isa.preferred)))
+
+
+def _lacking(module: ModuleType, cpu: Cpu) -> str:
+    if missing := module.NEEDS - cpu.features:
+        return ", ".join(sorted(missing))
+    if hasattr(module, "runs_on") and not module.runs_on(cpu):
+        return f"a vector length that it can use: it has {cpu.vector_bits} bits"
+    return ""
 
 
 @functools.lru_cache(maxsize=128)
@@ -62,6 +91,6 @@ def _forced(name: str, cpu: Cpu) -> tuple[Isa, ...]:
         raise ValueError(f"GEMMTUNE_ISA must be one of {', '.join(MODULES)}, not {name!r}")
     if name.endswith(_LOWERED):
         return (module.describe(cpu).lowered_for(cpu),)
-    if missing := module.NEEDS - cpu.features:
-        raise ValueError(f"GEMMTUNE_ISA is {name}, but this CPU lacks {', '.join(sorted(missing))}")
+    if lacking := _lacking(module, cpu):
+        raise ValueError(f"GEMMTUNE_ISA is {name}, but this CPU lacks {lacking}")
     return (module.describe(cpu),)
