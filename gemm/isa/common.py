@@ -12,7 +12,14 @@ _REGISTER_CLASS = {"x86_64": "v", "aarch64": "w"}
 
 def plain_dot(sums: Value | None, a: Value, b: Value, depth: int, a_signed: bool = True) -> Value:
     """sums[i] + Σ a[i·depth + j] · b[i·depth + j], in plain IR: what every dot-product instruction computes."""
-    products = a.to(I32, a_signed) * b.to(I32)
+    if a.type.element == I8 and depth % 4 == 0:  # by shifts, since LLVM takes many seconds over long shuffles
+        x, y = a.view(I32), b.view(I32)
+        first, *others = (
+            ((x << up) >> 24 if a_signed else (x << up).lshr(24)) * ((y << up) >> 24) for up in (0, 8, 16, 24)
+        )
+        products, depth = sum(others, first), depth // 4
+    else:
+        products = a.to(I32, a_signed) * b.to(I32)
     total = products.shuffle(range(0, products.type.lanes, depth))
     for j in range(1, depth):
         total = total + products.shuffle(range(j, products.type.lanes, depth))

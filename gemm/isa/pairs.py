@@ -38,7 +38,8 @@ class Pairs(Method):
         return inner.efficiency(height >> self.levels, width >> self.levels) * (8 / 7) ** self.levels
 
     def a_pair(self, step: Step, row: int, k: int) -> Value:
-        return step.a(row, k).load(I32).splat(self.lanes).view(I16)
+        pair = step.a(row, k).load(I32).splat(self.lanes).view(I16)
+        return pinned(pair) if self.lanes == 16 else pair  # or the tallest AVX-512 tiles spill
 
     def b_pairs(self, step: Step, vector: int, k: int) -> Value:
         return step.b(vector * self.lanes, k).load((I8 if step.b_itemsize == 1 else I16) * (2 * self.lanes)).to(I16)
