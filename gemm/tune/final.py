@@ -13,7 +13,8 @@ from gemm.tune.statistics import Speedup, samples_needed
 
 CONFIDENCE = 0.95  # that all comparisons with one plan hold at once
 MAX_ROUNDS = 400
-BYSTANDERS_SHARE = 0.35  # of the final's time, unless they need more for an interval
+STEP_ROUNDS = 3
+OTHERS_PER_CONTENDERS_S = 0.5
 AFTER_CANCEL_S = 0.8
 
 
@@ -49,23 +50,23 @@ class Final:
     def play(self, arena: Arena, budget: Budget) -> None:
         """Who is timed how often never depends on the final's own samples, which would void the intervals."""
         contenders = [self.default, *self.challengers]
-        bystanders = [entrant for entrant in dict.fromkeys([*self.baselines, *self.steps]) if entrant not in contenders]
         needed = samples_needed(_each_of(len(self.compared) - 1))
-        end_s = min(budget.total_s, budget.spent_s() + AFTER_CANCEL_S) if arena.cancelled else budget.total_s
-        bystander_rounds = 0
+        # The others are timed as often as their figures need, and beyond that with a small share of the time.
+        least_rounds = dict.fromkeys(self.steps, STEP_ROUNDS) | dict.fromkeys(self.baselines, needed)
+        others = [entrant for entrant in least_rounds if entrant not in contenders]
+        share = OTHERS_PER_CONTENDERS_S * round_s(contenders) / round_s(others) if others else 0
+        end_s = budget.total_s
         for number in range(len(self.default.final), MAX_ROUNDS):
+            if arena.cancelled:
+                end_s = min(end_s, budget.spent_s() + AFTER_CANCEL_S)
             left_s = end_s - budget.spent_s()
             if number and (left_s < round_s(contenders) or (arena.cancelled and number >= 2 * needed)):
                 break
-            reserved_s = max(needed - number, 1) * round_s(contenders)
-            their_share_s = BYSTANDERS_SHARE * number * round_s(contenders) / (1 - BYSTANDERS_SHARE)
-            their_turn = bystander_rounds < needed or bystander_rounds * round_s(bystanders) <= their_share_s
-            with_bystanders = number == 0 or (their_turn and left_s >= reserved_s + round_s(bystanders))
-            bystander_rounds += with_bystanders
-            for entrant, seconds in arena.round(contenders + bystanders if with_bystanders else contenders).items():
+            due = [entrant for entrant in others if len(entrant.final) < max(least_rounds[entrant], share * number)]
+            if number and left_s < max(needed - number, 1) * round_s(contenders) + round_s(due):
+                due = []
+            for entrant, seconds in arena.round(contenders + due).items():
                 entrant.final[number] = seconds
-            if arena.cancelled:
-                end_s = min(end_s, budget.spent_s() + AFTER_CANCEL_S)
 
     def winner(self, eligible: Sequence[Entrant]) -> Entrant:
         """The fastest of those that are shown to beat the default, or else the default."""

@@ -81,17 +81,21 @@ def _gain(search: Search, final: Final, winner: Entrant) -> Gain | None:
 
 def _trials(search: Search, final: Final, winner: Entrant) -> tuple[Trial, ...]:
     """The winner, the finalists, the other timed plans and the rest, each from the fastest."""
-    scale = statistics.median(
-        statistics.median(entrant.final.values()) / math.exp(entrant.score)
-        for entrant in (final.default, *final.challengers)
-    )
+    # Plans met the machine at different times, so each is given as the winner's time × its ratio to the winner.
+    winner_s = statistics.median(winner.final.values())
+
+    def in_final_s(entrant: Entrant) -> float:
+        return winner_s * final.speedup(winner, entrant).median
+
+    anchor = winner if winner.logs else final.default
+    scale = in_final_s(anchor) / math.exp(anchor.score)
 
     def outcome(entrant: Entrant) -> tuple[str, str, float | None, int]:
         if entrant.dropped:
             return *entrant.dropped, None, 0
         if entrant.final:
             status = "winner" if entrant is winner else "finalist"
-            return status, "", statistics.median(entrant.final.values()), len(entrant.final)
+            return status, "", in_final_s(entrant), len(entrant.final)
         if entrant.logs:
             return "slower", "behind the leaders in the search", scale * math.exp(entrant.score), len(entrant.logs)
         return "skipped", "cancelled before it was timed", None, 0

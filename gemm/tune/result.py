@@ -34,7 +34,7 @@ class Trial:
     plan: Plan
     status: str  # winner, finalist, slower, wrong, failed or skipped
     reason: str
-    median_s: float | None  # for `slower`, from the search's samples, scaled to the machine's speed in the final
+    median_s: float | None  # the winner's, times this plan's ratio to it in the final or else in the search
     samples: int
     predicted_s: float
     compile_s: float

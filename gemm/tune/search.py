@@ -28,7 +28,7 @@ ProgressHook = Callable[[Progress], object]
 
 
 class Search:
-    """One tuning. After `run`, `final` holds the samples that decide."""
+    """One tuning. `run` returns the final, which holds the samples that decide."""
 
     def __init__(self, space: Space, prepare: Prepare, budget: Budget, progress: ProgressHook | None = None) -> None:
         self.space = space
@@ -42,12 +42,13 @@ class Search:
         self._ranking: list[Entrant] = []  # of the entrants that may win, best first
         self._built: dict[tuple[object, ...], float] = {}  # seconds that each piece of code took
         self._jitter = [0.03]  # how far the leaders' samples fell from their scores, as logarithms
+        self._drifts: list[float] = []  # how much slower than their scores they were, in each round
         self._neighbours: dict[Plan, Iterator[Plan]] = {}
         self._grids: dict[Plan, list[Plan]] = {}
         self._search_s = self._end_s = 0.0
 
     def run(self, *, sweep: bool = False, hints: Sequence[Plan] = ()) -> Final:
-        """`hints` are tried first. Ctrl-C cancels, and sets `interrupted`."""
+        """`hints` are tried first. Ctrl-C cancels and sets `interrupted`; a second one stops at once."""
         default = self._admit(self.space.default)
         if default.dropped:
             raise RuntimeError(f"the default plan, on {default.plan.kernel}, cannot be timed: {default.dropped[1]}")
@@ -58,11 +59,10 @@ class Search:
         with self._cancel_on_interrupt():
             self._explore(sweep, hints)
         self._phase = "final"
-        final = self._line_up(default)
-        with self._cancel_on_interrupt():
-            final.play(self.arena, self.budget)
-        if not default.final:
-            final.play(self.arena, self.budget)
+        while not default.final:  # again if Ctrl-C came before the first round ended
+            with self._cancel_on_interrupt():
+                final = self._line_up(default)
+                final.play(self.arena, self.budget)
         return final
 
     @contextlib.contextmanager
@@ -70,6 +70,8 @@ class Search:
         try:
             yield
         except KeyboardInterrupt:
+            if self.interrupted:
+                raise
             self.interrupted = self.arena.cancelled = True
 
     def _explore(self, sweep: bool, hints: Sequence[Plan]) -> None:
@@ -189,6 +191,7 @@ class Search:
     def _score(self, seconds: dict[Entrant, float], anchors: Sequence[Entrant]) -> None:
         offsets = [math.log(seconds[anchor]) - anchor.score for anchor in anchors]
         drift = statistics.median(offsets)
+        self._drifts.append(drift)
         if len(offsets) > 1:
             self._jitter.append(abs(offsets[0] - offsets[1]))
         for entrant, value in seconds.items():
@@ -212,8 +215,8 @@ class Search:
 
     def _line_up(self, default: Entrant) -> Final:
         """As many challengers as the time allows. The model's plan is timed whatever the time."""
-        roomy = self.budget.left_s() > 3 * FINAL_SAMPLES * default.sample_s and not self.arena.cancelled
-        challengers = [entrant for entrant in self._contenders() if entrant is not default][: 3 if roomy else 1]
+        room = 1 if self.arena.cancelled else int(self.budget.left_s() / (FINAL_SAMPLES * default.sample_s))
+        challengers = [entrant for entrant in self._contenders() if entrant is not default][: min(max(room, 1), 3)]
         field = [default, *challengers]
 
         def affordable(plans: list[Plan]) -> list[Entrant]:
@@ -232,6 +235,7 @@ class Search:
         if not self._progress:
             return False
         leader = self._ranking[0] if self._ranking else None
+        drift = statistics.median(self._drifts[-25:] or [0])
         return bool(
             self._progress(
                 Progress(
@@ -240,7 +244,7 @@ class Search:
                     phase=self._phase,
                     trials=len(self.arena.entrants),
                     best=leader.plan if leader else None,
-                    best_s=math.exp(leader.score) if leader else None,
+                    best_s=math.exp(leader.score + drift) if leader else None,
                 )
             )
         )

@@ -18,6 +18,10 @@ def pinned_space(values=FEW):
     return space_of(pins | {name: [model[name], *listed] for name, listed in values.items()})
 
 
+def not_baselines(space):
+    return [plan for plan in space.listed if plan not in space.baselines().values()]
+
+
 def claims_a_difference(result):
     return result.improved or any(baseline.significant for baseline in result.baselines.values())
 
@@ -36,7 +40,7 @@ def test_equal_plans_are_called_different_in_at_most_5_of_100_trials(call_s):
 
 def test_a_true_gain_of_5_percent_is_found():
     space = pinned_space()
-    better = space.listed[-1]
+    better = not_baselines(space)[-1]
     results = [
         Machine(lambda plan: 0.002 / (1.05 if plan == better else 1), seed=seed).tune(space) for seed in range(50)
     ]
@@ -117,7 +121,7 @@ def test_too_small_a_budget_keeps_the_default_and_says_so():
 
 def test_a_wrong_or_failing_plan_is_listed_and_never_timed():
     space = pinned_space()
-    wrong, failing = space.listed[-2:]
+    wrong, failing = not_baselines(space)[-2:]
 
     def seconds(plan):
         if plan == failing:
@@ -139,7 +143,7 @@ def test_a_wrong_default_is_an_error():
 
 def test_losers_leave_early_and_the_report_uses_fresh_samples_only():
     space = pinned_space()
-    slow = next(plan for plan in reversed(space.listed) if plan not in space.baselines().values())
+    slow = not_baselines(space)[-1]
     machine = Machine(lambda plan: 0.02 if plan == slow else 0.002, noisy=False)
 
     def halve_the_speed_for_the_final(progress):
