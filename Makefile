@@ -1,0 +1,29 @@
+# Each target first makes the environment that it needs, in .venv.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: run test lint race
+
+run: $(VENV)/.models
+	$(BIN)/gemmtune serve $(ARGS)
+
+test: $(VENV)/.test
+	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.lint $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+race: $(VENV)/.bench
+	$(BIN)/python -m bench.race --plot docs/images/race.png $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# A stamp for each extra of pyproject.toml.
+$(VENV)/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@
