@@ -1,5 +1,6 @@
 """Exact int8 matrix products, on kernels generated for this CPU."""
 
+from .graph import Graph
 from .ops.elementwise import bind_elementwise, elementwise
 from .ops.matmul import MatMul
 from .ops.rope import Rope, bind_rope_with_weights, rope_with_weights
@@ -10,6 +11,7 @@ from .quant import Accumulate, Dequantize, Requantize
 __all__ = [
     "Accumulate",
     "Dequantize",
+    "Graph",
     "MatMul",
     "PackedWeights",
     "Plan",

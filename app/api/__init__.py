@@ -8,7 +8,24 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from ..service import Service
-from . import acl, cpus, health, history, host, jobs, ops, plan, problems, records, run, shapes, tune, weights, workers
+from . import (
+    acl,
+    cpus,
+    graph,
+    health,
+    history,
+    host,
+    jobs,
+    ops,
+    plan,
+    problems,
+    records,
+    run,
+    shapes,
+    tune,
+    weights,
+    workers,
+)
 from .access import AccessGuard
 from .intake import Intake
 from .observe import Observer
@@ -19,6 +36,7 @@ ROUTERS = [
     run.router,
     weights.router,
     ops.router,
+    graph.router,
     host.router,
     workers.router,
     cpus.router,

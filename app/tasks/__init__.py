@@ -17,6 +17,7 @@ TASKS = {
     "probe": ".probe:probe",
     "tune": ".tune:tune",
     "tune_model": ".model:tune_model",
+    "graph": ".graph:graph",
     "rope": ".ops:rope",
     "elementwise": ".ops:elementwise",
 }

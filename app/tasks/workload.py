@@ -91,7 +91,7 @@ def describe_workload(request: WorkloadRequest, operands: Operands, op: MatMul) 
             "stage": type(op.stage).__name__.lower(),
             "quant": {name: "per_column" if isinstance(value, list) else value for name, value in used.items()},
             "bias": operands.bias is not None,
-            "epilogue": str(op.epilogue),
+            "epilogue": str(op._epilogue),
         }
     )
 

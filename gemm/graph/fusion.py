@@ -1,0 +1,159 @@
+"""Which nodes run as one kernel.
+
+Groups run in the order in which they were begun. A step only ever joins the last group that makes one of its
+operands, and a loop is only moved later while nothing else reads it, so that order stays valid without a search.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gemm.ops.activations import FLOAT32
+from gemm.ops.layout import Arrays, Shape
+from gemm.quant import Dequantize
+from gemm.quant.rope import MAX_HEAD_DIM
+from gemm.quant.steps import MAX_STEPS, ROPES, Step
+
+from .forms import Forms
+from .nodes import ProductNode
+
+MOST_STACKED = 8  # each product of a stack adds its own finishing code to the kernel
+
+
+@dataclass(eq=False)
+class Branch:
+    """A product and the steps of its epilogue, or the steps of a loop. All their results have one shape."""
+
+    shape: Shape
+    product: ProductNode | None = None
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def results(self) -> list[str]:
+        return [*([self.product.name] if self.product else []), *(step.result for step in self.steps)]
+
+    @property
+    def reads(self) -> list[str]:
+        """What comes from outside the branch, in order of first use."""
+        names = [*(self.product.operands.values() if self.product else ())]
+        names += (name for step in self.steps for name in step.inputs)
+        made = set(self.results)
+        return [name for name in dict.fromkeys(names) if name not in made]
+
+
+@dataclass(eq=False)
+class Group:
+    """One loop, or products that share their A."""
+
+    position: int
+    branches: list[Branch] = field(default_factory=list)
+    is_read: bool = False  # by another group
+
+    @property
+    def products(self) -> list[ProductNode]:
+        return [branch.product for branch in self.branches if branch.product]
+
+    @property
+    def results(self) -> list[str]:
+        return [name for branch in self.branches for name in branch.results]
+
+    @property
+    def reads(self) -> list[str]:
+        return list(dict.fromkeys(name for branch in self.branches for name in branch.reads))
+
+    @property
+    def n_multiple(self) -> int:
+        """The stack has one n block, which must hold whole heads of every branch."""
+        return math.lcm(*(step.head_dim or 1 for branch in self.branches for step in branch.steps))
+
+
+def groups_of(forms: Forms, inputs: Arrays, fuse: bool) -> list[Group]:
+    fusion = _Fusion({**inputs, **forms.constants, **forms.values}, fuse)
+    for node in forms.nodes:
+        if not forms.values[node.name].size:
+            continue
+        if isinstance(node, ProductNode):
+            fusion.add_product(node)
+        else:
+            fusion.add_step(node.step)
+    return [group for group in fusion.groups if group.branches]
+
+
+class _Fusion:
+    def __init__(self, tensors: Arrays, fuse: bool) -> None:
+        self.groups: list[Group] = []
+        self._tensors, self._fuse = tensors, fuse
+        self._makers: dict[str, tuple[Group, Branch]] = {}
+        self._stacks: dict[tuple[object, ...], list[Group]] = {}  # those with room, by what their products share
+
+    def add_product(self, node: ProductNode) -> None:
+        stacks = self._stacks.setdefault(self._shared(node), []) if self._fuse else []
+        group = next((stack for stack in stacks if len(self._scales([*stack.products, node])) <= 1), None)
+        if group is None:
+            stacks.append(group := self._begin())
+        group.branches.append(branch := Branch(self._tensors[node.name].shape, node))
+        if len(group.branches) == MOST_STACKED:
+            stacks.remove(group)
+        self._record(group, branch)
+
+    def add_step(self, step: Step) -> None:
+        makers = list(dict.fromkeys(self._makers[name] for name in step.inputs if name in self._makers))
+        makers.sort(key=lambda maker: maker[0].position)
+        if self._fuse and makers and self._can_join(step, *makers[-1], makers[:-1]):
+            group, branch = makers.pop()
+        else:
+            group, branch = self._begin(), Branch(self._tensors[step.result].shape)
+            group.branches.append(branch)
+        branch.steps.append(step)
+        if self._fuse and branch.product is None:
+            for other, loop in self._movable_loops(branch, makers):
+                branch.steps[:0] = loop.steps
+                other.branches.clear()
+        self._record(group, branch)
+
+    def _begin(self) -> Group:
+        self.groups.append(Group(len(self.groups)))
+        return self.groups[-1]
+
+    def _record(self, group: Group, branch: Branch) -> None:
+        self._makers |= dict.fromkeys(branch.results, (group, branch))
+        for name in branch.reads:
+            if name in self._makers:
+                self._makers[name][0].is_read = True
+
+    def _shared(self, node: ProductNode) -> tuple[object, ...]:
+        """What decides how A is prepared, its scale apart, and what the caller fixed of the plan."""
+        op = node.op
+        from_stage = "a_zero_point" not in node.operands and self._tensors[node.operands["a"]].dtype != FLOAT32
+        zero_point = op.stage.a_zero_point if from_stage else None
+        return *node.operands.items(), zero_point, op.threads, frozenset(op._overrides.items())
+
+    def _scales(self, nodes: list[ProductNode]) -> set[float | None]:
+        """A's scale is kept with its rows, so the products that take it from their stage must agree on it."""
+        operands = nodes[0].operands
+        if "a_scale" in operands or self._tensors[operands["a"]].dtype == FLOAT32:
+            return set()
+        return {node.op.stage.a_scale for node in nodes if isinstance(node.op.stage, Dequantize)}
+
+    def _can_join(self, step: Step, group: Group, branch: Branch, others: list[tuple[Group, Branch]]) -> bool:
+        if any(other is group for other, _ in others):  # a sibling's columns may be on another thread
+            return False
+        if self._tensors[step.result].shape != branch.shape or not _is_chain([*branch.steps, step], branch.results):
+            return False
+        if branch.product is None:
+            return True
+        if step.op in ROPES and not (step.head_dim and math.lcm(group.n_multiple, step.head_dim) <= MAX_HEAD_DIM):
+            return False
+        return isinstance(branch.product.op.stage, Dequantize)
+
+    def _movable_loops(self, branch: Branch, makers: list[tuple[Group, Branch]]) -> Iterator[tuple[Group, Branch]]:
+        for group, loop in makers:
+            is_free = loop.product is None and not group.is_read and loop.shape == branch.shape
+            if is_free and _is_chain(loop.steps + branch.steps, loop.results + branch.results):
+                yield group, loop
+
+
+def _is_chain(steps: list[Step], results: list[str]) -> bool:
+    """A RoPE reads a whole row of positions or weights, so these must be in memory."""
+    ropes = [step for step in steps if step.op in ROPES]
+    return len(steps) <= MAX_STEPS and len(ropes) <= 1 and not any(step.inputs[1] in results for step in ropes)
