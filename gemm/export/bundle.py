@@ -1,0 +1,140 @@
+"""From what is wanted to a bundle's files."""
+
+import functools
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from gemm.codegen import GENERATOR_VERSION
+from gemm.cpu import Cpu
+from gemm.plan.values import round_up
+from gemm.runtime.buffers import ALIGNMENT
+
+from .loop import LoopKernel
+from .names import identifier, require_bundle_name, unused
+from .objects import Objects
+from .product import ProductKernel
+from .target import triple, usual_system
+from .wanted import WantedLoop, WantedProduct
+
+FORMAT = 1
+_C_TYPES = {"float32": "float", "float16": "uint16_t"}
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: dict[str, Any]
+    files: dict[str, bytes]  # by path, the manifest among them
+
+    def zipped(self) -> bytes:
+        """In one folder, named after the bundle. Equal bundles give equal bytes."""
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+            for path, content in self.files.items():
+                entry = zipfile.ZipInfo(f"{self.manifest['name']}/{path}")
+                entry.external_attr = 0o100644 << 16
+                archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+        return buffer.getvalue()
+
+    def write(self, folder: Path) -> None:
+        for path, content in self.files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
+
+
+def make_bundle(
+    name: str,
+    cpu: Cpu,
+    products: Sequence[WantedProduct] = (),
+    loops: Sequence[WantedLoop] = (),
+    system: str | None = None,
+    progress: Callable[[float], object] = lambda share: None,
+) -> Bundle:
+    """Compiles for `cpu`, and runs nothing. `name` starts every C name, and names the files."""
+    require_bundle_name(name)
+    if not (products or loops):
+        raise ValueError("there is nothing to export: give products or loops")
+    system = system or usual_system(cpu)
+    objects = Objects(name, triple(cpu, system))
+    taken: set[str] = set()
+    makers: list[tuple[type[ProductKernel | LoopKernel], str, Any]] = [
+        *((ProductKernel, _product_name(group[0]), group) for group in _grouped(products)),
+        *((LoopKernel, identifier(loop.name) or identifier(str(loop.steps)) or "loop", loop) for loop in loops),
+    ]
+    kernels, examples = [], {}
+    for kind, stem, wanted in makers:
+        progress(len(kernels) / len(makers))
+        try:
+            kernels.append(kernel := kind(unused(stem, taken), wanted, cpu, objects))
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{stem}: {error}") from error
+        if isinstance(kernel, ProductKernel):
+            examples[kernel.name] = kernel.sample.expected([choice.m for choice in kernel.choices])
+
+    choices = [choice for kernel in kernels if isinstance(kernel, ProductKernel) for choice in kernel.choices]
+    scratch_bytes = round_up(max((choice.scratch_bytes for choice in choices), default=1), ALIGNMENT)
+    target = {"cpu": cpu.name, "arch": cpu.arch, "system": system, "features": sorted(objects.needs)}
+    target |= {
+        "vector_bits": cpu.vector_bits if objects.needs & {"sve", "rvv", "hvx"} else 0,
+        "streaming_bits": cpu.streaming_bits if "sme" in objects.needs else 0,
+    }
+    context = {
+        "name": name, "NAME": name.upper(), "target": target, "kernels": kernels, "examples": examples,
+        "objects": list(objects.by_spec.values()), "alignment": ALIGNMENT, "scratch_bytes": scratch_bytes,
+    }  # fmt: skip
+    sources = {f"{name}.h": "header.h", f"{name}.c": "source.c", f"{name}_cpu.c": "cpu.c"}
+    sources |= {path: path for path in ("example.c", "example.h", "Makefile")}
+    files = {path: _templates().get_template(f"{t}.jinja").render(context).encode() for path, t in sources.items()}
+    files |= {code.path: code.code for code in objects.by_spec.values()}
+    manifest = {
+        "format": FORMAT, "name": name, "generator": GENERATOR_VERSION, "target": target,
+        "scratch_bytes": scratch_bytes, "kernels": [kernel.describe() for kernel in kernels],
+        "sha256": {path: hashlib.sha256(content).hexdigest() for path, content in files.items()},
+    }  # fmt: skip
+    return Bundle(manifest, files | {"manifest.json": json.dumps(manifest, indent=1).encode() + b"\n"})
+
+
+def _grouped(products: Sequence[WantedProduct]) -> list[list[WantedProduct]]:
+    groups: dict[tuple[object, ...], list[WantedProduct]] = {}
+    for each in products:
+        key = (each.names[:1], each.problem.multi, each.problem.k, each.problem.n, each.workload.key)
+        groups.setdefault(key, []).append(each)
+    return list(groups.values())
+
+
+def _product_name(wanted: WantedProduct) -> str:
+    return identifier("".join(wanted.names[:1])) or f"n{wanted.problem.n}_k{wanted.problem.k}"
+
+
+def _literal(value: Any) -> str:
+    """A number in C, to the bit."""
+    number = np.asarray(value).item()
+    if not isinstance(number, float):
+        return str(int(number))
+    if not np.isfinite(number):
+        return "NAN" if np.isnan(number) else "INFINITY" if number > 0 else "-INFINITY"
+    return repr(number)
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "c_type": lambda dtype: _C_TYPES.get(dtype, f"{dtype}_t"),
+        "identifier": identifier,
+        "literal": _literal,
+    }
+    return environment

@@ -1,0 +1,26 @@
+"""Users' names as C identifiers. No other text of theirs reaches C source or a file's name."""
+
+import re
+from collections.abc import Iterable
+
+_LONGEST = 48
+
+
+def require_bundle_name(name: str) -> None:
+    if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_]{0,31}", name)) or name == "example":
+        raise ValueError("name must be 1 to 32 of a-z, 0-9 and _, starting with a letter, and not `example`")
+
+
+def identifier(text: str) -> str:
+    """Fit to follow a prefix, and perhaps empty. A long name keeps its end, which tells layers apart."""
+    return "_".join(re.findall(r"[a-z0-9]+", text.lower()))[-_LONGEST:].lstrip("_")
+
+
+def unused(name: str, taken: set[str], suffixes: Iterable[str] = ("",)) -> str:
+    """The name, numbered if need be. It is added to `taken`, with each of the suffixes."""
+    candidate, number = name, 1
+    while taken & (claims := {candidate + suffix for suffix in suffixes}):
+        number += 1
+        candidate = f"{name}_{number}"
+    taken |= claims
+    return candidate

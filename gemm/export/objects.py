@@ -1,0 +1,52 @@
+"""A bundle's object files, and the C that fills their arguments."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gemm.ir import ENTRY_POINT, Spec
+from gemm.isa import Isa
+from gemm.runtime import Argument, compiler
+from gemm.runtime.job import slot_value
+
+
+@dataclass(frozen=True)
+class Object:
+    symbol: str
+    fields: tuple[str, ...]
+    code: bytes
+
+    @property
+    def path(self) -> str:
+        return f"objects/{self.symbol}.o"
+
+    def slots(self, probed: Mapping[str, Argument], varying: Mapping[str, str]) -> list[tuple[str, str]]:
+        """Each argument's name and C expression: that of `varying`, or else the number that the engine would pass."""
+        for name in self.fields:
+            if name not in varying and isinstance(probed[name], np.ndarray):
+                raise NotImplementedError(f"bundles have no source for the kernel's array {name}")
+        return [(name, varying.get(name) or str(slot_value(probed[name]))) for name in self.fields]
+
+
+class Objects:
+    """Compiles each distinct piece of code once."""
+
+    def __init__(self, bundle_name: str, triple: str) -> None:
+        self._bundle_name, self._triple = bundle_name, triple
+        self.by_spec: dict[str, Object] = {}
+        self.needs: set[str] = set()
+
+    def add(self, spec: Spec, isa: Isa) -> Object:
+        self.needs |= isa.needs
+        if (key := repr(spec)) not in self.by_spec:
+            module, symbol = spec.build(), f"{self._bundle_name}_code{len(self.by_spec)}"
+            module.target = dataclasses.replace(module.target, triple=self._triple)
+            next(function for function in module.functions if function.name == ENTRY_POINT).name = symbol
+            self.by_spec[key] = Object(symbol, tuple(module.fields), compiler.object_code(module))
+        return self.by_spec[key]
+
+
+def address(pointer: str) -> str:
+    return f"ADDRESS({pointer})"

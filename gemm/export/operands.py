@@ -1,0 +1,129 @@
+"""The arrays that a chain of steps reads, as members of a C struct."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gemm.codegen.rope import frequency_table
+from gemm.ops.layout import Layout
+from gemm.quant.epilogue import PRODUCT, Epilogue
+from gemm.quant.rope import SECTIONS
+from gemm.quant.steps import OPERANDS, Step, value_types
+
+from .names import identifier, unused
+from .objects import address
+
+# Any other name gets a prefix, which keeps it clear of C's keywords and macros and of the struct's own members.
+_PLAIN_NAMES = ("positions", "weights", "bias", "residual", "gate", "other", "scale", "zero_point", "y")
+_PER_COLUMN_NAMES = ("bias", "scale")
+
+
+@dataclass(frozen=True)
+class Operand:
+    member: str
+    dtype: str
+    extent: str  # constant, scalar, column, row, full, positions or table
+    width: int = 0  # of positions, their sections; of a table, its head_dim
+    role: str = ""  # which of its step's operands it is
+    constant: np.ndarray | None = None
+
+    def shape(self, leading: tuple[int, ...], rows: int, columns: int) -> tuple[int, ...]:
+        return {
+            "column": (columns,),
+            "row": (*leading, rows, 1),
+            "full": (*leading, rows, columns),
+            "positions": (self.width, rows) if self.width > 1 else (rows,),
+            "table": (rows, self.width),
+        }.get(self.extent, ())
+
+
+def operands_of(epilogue: Epilogue, start_dtype: str) -> tuple[dict[str, Operand], dict[str, str]]:
+    """By name, what the steps read besides the value that they start from; and the type of every value.
+
+    A single number is compiled in. An array is an input of the call, even where the steps came with its values.
+    """
+    operands: dict[str, Operand] = {}
+    types = {PRODUCT: start_dtype}
+    taken: set[str] = set()
+    for step in epilogue.steps:
+        for name, (role, allowed) in zip(step.inputs, OPERANDS[step.op].items(), strict=True):
+            if name in types:
+                continue
+            given = epilogue.constants.get(name)
+            extent, width = _extent(step, role, name, given)
+            constant = given.reshape(()) if given is not None and extent == "constant" else None
+            types[name] = allowed[0] if given is None or role == "positions" else given.dtype.name
+            if role == "weights":
+                types[name] = types[step.inputs[0]]
+            stem = role if role in ("positions", "weights") else name
+            member = unused(stem if stem in _PLAIN_NAMES else f"in_{identifier(stem)}", taken, ("", "_stride"))
+            operands[name] = Operand(member, types[name], extent, width, role, constant)
+        types = value_types([step], types)
+    return operands, types
+
+
+def _extent(step: Step, role: str, name: str, given: np.ndarray | None) -> tuple[str, int]:
+    if role == "positions":
+        return "positions", SECTIONS if step.rotation and step.rotation.sections else 1
+    if role == "weights":
+        return "table", step.head_dim or 0
+    if given is None:
+        return "scalar" if role in ("scale", "zero_point") else "column" if name in _PER_COLUMN_NAMES else "full", 0
+    if given.size == 1:
+        return "constant", 0
+    return "column" if given.ndim == 1 or given.size == given.shape[-1] else "row" if given.shape[-1] == 1 else "full", 0
+
+
+def probe_arrays(
+    operands: Mapping[str, Operand], leading: tuple[int, ...], rows: int, columns: int
+) -> dict[str, np.ndarray]:
+    """Arrays in the form that the C caller has them, for the engine to lay a chain out on."""
+    return {
+        name: np.full(operand.shape(leading, rows, columns), operand.role == "scale", operand.dtype)
+        if operand.constant is None
+        else operand.constant
+        for name, operand in operands.items()
+    }
+
+
+def chain_slots(layout: Layout, inputs: Mapping[str, Operand], output: Operand, columns: str) -> dict[str, str]:
+    """The chain's arguments that depend on the call. The first of several row axes counts the multi."""
+    slots = {"frequencies": address("frequencies")}
+    named = zip(layout.chain.inputs, layout.input_names, strict=True)
+    pairs = [(slot.name, inputs[name]) for slot, name in named if name in inputs]
+    for slot, operand in [*pairs, (layout.chain.outputs[0].name, output)]:
+        member, itemsize = f"call->{operand.member}", np.dtype(operand.dtype).itemsize
+        slots[slot] = address({"constant": f"&{operand.member}", "scalar": f"&{member}"}.get(operand.extent, member))
+        if operand.extent == "positions":
+            slots[f"{slot}_column"] = f"m * {itemsize}"
+        elif operand.extent in ("full", "row"):
+            row = f"ROW_BYTES({member}, {columns})" if operand.extent == "full" else str(itemsize)
+            slots[f"{slot}_row0"] = f"m * {row}"
+            slots[f"{slot}_row{len(layout.rows) - 1}"] = row
+    return slots
+
+
+@dataclass(frozen=True)
+class FrequencyTables:
+    """RoPE's, as the kernel reads them. A call whose largest position is `length` or more uses a long one."""
+
+    usual: list[int]
+    length: int = 0
+    long: list[int] | None = None
+    radians: list[float] | None = None  # dynamic NTK computes its long table from these, for each call
+    growth: float | None = None
+
+
+def frequency_tables(rope: Step | None) -> FrequencyTables | None:
+    if rope is None or (rotation := rope.rotation) is None:
+        return None
+    assert rope.head_dim is not None
+    frequencies = rotation.frequencies(rope.head_dim)
+    usual = frequency_table(frequencies).ravel().tolist()
+    if (context := rotation.long_context) is None:
+        return FrequencyTables(usual)
+    if context.base_growth is not None:
+        return FrequencyTables(usual, context.length, radians=frequencies.radians.tolist(), growth=context.base_growth)
+    long = frequency_table(rotation.at_length(context.length + 1).frequencies(rope.head_dim))
+    return FrequencyTables(usual, context.length, long.ravel().tolist())

@@ -1,0 +1,185 @@
+"""The example's data, and what the reference makes of it. example.h makes the same data from the same few numbers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gemm import reference
+from gemm.quant import Dequantize, Requantize, stage_from_keywords
+from gemm.quant.epilogue import PRODUCT, Epilogue
+from gemm.quant.steps import APPROXIMATE
+from gemm.reference.elementwise import quantize
+from gemm.reference.steps import apply_step
+
+from .operands import Operand
+from .workload import ACCUMULATE, REQUANTIZE, Workload, middle
+
+_CHECKED_ROWS = 24
+_SPOTS = 96
+_PIECE = 1 << 20
+_A_SCALE, _C_SCALE = 2.0**-6, 2.0**-5
+_TOLERANCES = {"float32": 1e-4, "float16": 4e-3}  # relative; whole numbers may be one off
+
+
+def mixed(x: np.ndarray) -> np.ndarray:
+    x = x.astype(np.uint32) * np.uint32(0x9E3779B1)
+    x = (x ^ x >> 15) * np.uint32(0x85EBCA77)
+    return x ^ x >> 13
+
+
+@dataclass(frozen=True)
+class Fill:
+    """Element i is (low + a number below span) × unit, or for float16 has those bits. A seed of 0 counts upwards."""
+
+    dtype: str
+    seed: int
+    low: int
+    span: int
+    unit: float = 1.0
+
+    def at(self, indices: np.ndarray) -> np.ndarray:
+        if self.seed:
+            steps = (mixed(indices + (self.seed << 24)) >> 16) * np.uint32(self.span) >> 16
+        else:
+            steps = indices % self.span
+        values = steps.astype(np.int32) + self.low
+        if self.dtype == "float16":
+            return values.astype(np.uint16).view(np.float16)
+        return (values * self.unit if self.dtype == "float32" else values).astype(self.dtype)
+
+    def whole(self, *shape: int) -> np.ndarray:
+        values = np.empty(size := math.prod(shape), self.dtype)
+        for start in range(0, size, _PIECE):
+            values[start : start + _PIECE] = self.at(np.arange(start, min(start + _PIECE, size)))
+        return values.reshape(shape)
+
+    def rows(self, rows: np.ndarray, columns: int) -> np.ndarray:
+        return self.at(rows[..., None] * columns + np.arange(columns))
+
+
+@dataclass(frozen=True)
+class Expected:
+    """Of `rows` evenly spaced rows of each multi: a checksum, or where a step is approximate, spot values."""
+
+    rows: int
+    checksum: int
+    spots: list[tuple[int, float, float]]  # place in those rows, value and tolerance
+
+
+def _fill_for(operand: Operand, seed: int) -> Fill:
+    dtype = operand.dtype
+    if operand.extent == "positions":
+        return Fill(dtype, 0, 0, 1 << 16)
+    if operand.role == "zero_point":
+        return Fill(dtype, seed, 1, 7)
+    if operand.role == "scale":
+        return Fill(dtype, seed, 64, 64, 2.0**-12)
+    if dtype == "float16":
+        return Fill(dtype, seed, 0x3400, 0xC00)
+    if dtype == "float32":
+        return Fill(dtype, seed, -(1 << 15), 1 << 16, 2.0**-14)
+    if dtype.endswith("int8"):
+        return Fill(dtype, seed, middle(dtype) - 128, 256)
+    return Fill(dtype, seed, 0, 40) if operand.role == "rhs" else Fill(dtype, seed, -(1 << 15), 1 << 16)
+
+
+class _Sample:
+    def __init__(self, steps: Epilogue, operands: Mapping[str, Operand]) -> None:
+        self._steps, self._operands = steps, operands
+        self.fills = {operand.member: _fill_for(operand, 8 + index) for index, operand in enumerate(operands.values())}
+
+    def _run_steps(self, values: dict[str, np.ndarray], rows: np.ndarray, m: int, n: int) -> np.ndarray:
+        """`rows` is [multi, checked rows], and counts through all the multis."""
+        for name, operand in self._operands.items():
+            fill = self.fills[operand.member]
+            if operand.constant is not None:
+                values[name] = operand.constant
+            elif operand.extent in ("full", "row"):
+                values[name] = fill.rows(rows, n if operand.extent == "full" else 1)
+            else:
+                whole = fill.whole(*operand.shape((), m, n))
+                by_row = {"positions": -1, "table": 0}.get(operand.extent)
+                values[name] = whole if by_row is None else whole.take(rows[0], by_row)
+        for step in self._steps.steps:
+            first, *others = (values[name] for name in step.inputs)
+            values[step.result] = apply_step(step, [np.broadcast_to(first, (*rows.shape, n)), *others])
+        return values[self._steps.result]
+
+    def _expected(self, result: np.ndarray) -> Expected:
+        rows, values = result.shape[-2], result.ravel()
+        if any(step.op in APPROXIMATE for step in self._steps.steps):
+            return Expected(rows, 0, _spots(values))
+        bits = values.view(f"u{values.itemsize}").astype(np.uint32)
+        bits[np.isnan(values)] = 1  # processors differ in which NaN they make
+        return Expected(rows, int((bits * (mixed(np.arange(bits.size)) | 1)).sum(dtype=np.uint32)), [])
+
+
+def _spots(values: np.ndarray) -> list[tuple[int, float, float]]:
+    finite = np.flatnonzero(np.abs(values.astype(np.float64)) < 6e4)
+    places = np.unique(finite[mixed(np.arange(_SPOTS)) % finite.size]) if finite.size else finite
+    chosen = values[places].astype(np.float64)
+    relative = _TOLERANCES.get(values.dtype.name)
+    tolerances = relative * (np.abs(chosen) + 1) if relative else np.ones(chosen.size)
+    return list(zip(places.tolist(), chosen.tolist(), tolerances.tolist(), strict=True))
+
+
+def _checked_rows(multi: int, m: int) -> np.ndarray:
+    count = min(m, _CHECKED_ROWS)
+    return np.arange(multi)[:, None] * m + np.arange(count) * (m - 1) // max(count - 1, 1)
+
+
+class LoopSample(_Sample):
+    m = 64
+
+    def __init__(self, steps: Epilogue, operands: Mapping[str, Operand], head_dim: int) -> None:
+        super().__init__(steps, operands)
+        self.n = head_dim * max(1001 // head_dim, 1)
+        self.expected = self._expected(self._run_steps({}, _checked_rows(1, self.m), self.m, self.n))
+
+
+class ProductSample(_Sample):
+    """Scales keep the results near 1, or across a byte's range, so that a wrong sum shows."""
+
+    def __init__(self, multi: int, k: int, n: int, workload: Workload, operands: Mapping[str, Operand]) -> None:
+        super().__init__(workload.epilogue, operands)
+        self._sizes, self._workload = (multi, k, n), workload
+        half = min(max(2**22 // k, 1), 128)  # of B's range: narrower for a K at which sums could overflow
+        b_middle = middle(workload.b_dtype)
+        self.a = _fill_for(Operand("a", workload.a_dtype, "full"), 1)
+        self.b = Fill(workload.b_dtype, 2, b_middle - half, 2 * half)
+        self.columns = {"bias": Fill("int32", 3, -4096, 8192)}
+        self.numbers: dict[str, Any] = {"b_zero_point": b_middle - (workload.b_zero_point != "none")}
+        if workload.b_zero_point == "column":
+            self.columns["b_zero_points"] = Fill("int32", 0, b_middle - 1, 3)
+        if workload.a_dtype != "float32":
+            self.numbers["a_zero_point"] = middle(workload.a_dtype) + 5
+        if workload.stage != ACCUMULATE:
+            self.columns["b_scales"] = Fill("float32", 4, 256, 512, 2.0 ** -round(math.log2(350 * half * k**0.5)))
+            self.numbers["a_scale"] = _A_SCALE
+        if workload.stage == REQUANTIZE:
+            self.numbers |= {"c_scale": _C_SCALE, "c_zero_point": middle(workload.out_dtype or "") - 3}
+        keywords = self.numbers | {name[:-1]: f.whole(multi, n) for name, f in self.columns.items() if name != "bias"}
+        keywords |= dict(zip(("out_min", "out_max"), workload.clamp, strict=True))
+        self.stage = stage_from_keywords(**keywords, rounding=workload.rounding, out_dtype=workload.out_dtype)
+
+    def expected(self, sizes: Sequence[int]) -> list[Expected]:
+        """For each M."""
+        (multi, k, n), stage = self._sizes, self.stage
+        quantizes_last = isinstance(stage, Requantize) and not self._workload.folds_a
+        if quantizes_last:
+            stage = Dequantize(**{key: getattr(stage, key) for key in Dequantize.__dataclass_fields__})
+        rows = [_checked_rows(multi, m) for m in sizes]
+        a = self.a.rows(np.hstack(rows), k)[:, None]
+        products = reference.matmul(a, self.b.whole(multi, k, n), stage, self.columns["bias"].whole(multi, n))[:, 0]
+        found = []
+        for m, own in zip(sizes, rows, strict=True):
+            product, products = np.split(products, [own.shape[1]], axis=1)
+            result = self._run_steps({PRODUCT: product}, own, m, n)
+            if quantizes_last and isinstance(last := self.stage, Requantize):
+                scale, zero_point = np.array(last.c_scale, np.float32), np.array(last.c_zero_point)
+                result = quantize(result, scale, zero_point, str(last.out_dtype), last.clamp(np.int8))
+            found.append(self._expected(result))
+        return found
