@@ -10,7 +10,7 @@ from gemm.ir import I1, I8, I16, I32, I64, Function, Type, Value, join
 from .common import pinned, plain_dot
 from .description import Method
 
-REGISTERS = 32
+_REGISTERS = 32
 _MOST_AHEAD = 4  # loads of B in flight on an in-order core: enough to cover a hit in L1
 
 
@@ -172,7 +172,7 @@ class ArmMethod(Method):
         """
         sums, vectors = list(sums), len(sums) // rows
         order = list(itertools.product(range(groups), range(vectors)))
-        ahead = min(REGISTERS - len(sums) - rows - 1, _MOST_AHEAD)
+        ahead = min(max(_REGISTERS - len(sums) - rows - 2, 1), _MOST_AHEAD)
         a: list[Value] = [load_a(row, 0) for row in range(rows)]
         b: list[Value] = []
         for index, (group, v) in enumerate(order):

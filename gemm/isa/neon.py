@@ -54,7 +54,9 @@ class Widening(ArmMethod):
         a = [self.load(step.a(row), I16 * 4) for row in range(step.height)]
         for index, (k, column) in enumerate(order):
             loaded += [self.load(step.b(c, later), I8 * 8) for later, c in order[len(loaded) : index + ahead + 2]]
-            widened += [pinned((b if self.lowered else pinned(b)).to(I16)) for b in loaded[len(widened) : index + ahead + 1]]
+            widened += [
+                pinned((b if self.lowered else pinned(b)).to(I16)) for b in loaded[len(widened) : index + ahead + 1]
+            ]
             for row in range(step.height):
                 factor = a[row].shuffle([k % 4] * 4).to(I32)
                 for half in (0, 1):

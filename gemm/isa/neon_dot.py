@@ -89,7 +89,7 @@ class SplitLoads(ArmMethod):
 
     def results(self, f: Function, height: int, width: int, sums: list[Value]) -> Iterator[tuple[int, int, Value]]:
         for first in range(0, 16, 4):
-            front, back = (self.registers.unzip(*sums[at : at + 2], I32) for at in (first, first + 2))
+            front, back = (self.registers.unzip(sums[at], sums[at + 1], I32) for at in (first, first + 2))
             for parity in (0, 1):
                 low, high = self.registers.unzip(front[parity], back[parity], I32)
                 yield from ((parity, first, low), (parity + 2, first, high))

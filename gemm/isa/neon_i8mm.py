@@ -67,7 +67,7 @@ def describe(cpu: Cpu) -> Isa:
         layout=Layout(width=16, depth=8),
         methods=(
             Squares(tiles=((6, 16), (4, 16), (2, 32)), lanes=4, in_order=cpu.in_order),
-            SingleRows(tiles=((1, 32), (1, 16)), lanes=2, speed=dot / peak, in_order=cpu.in_order),
+            SingleRows(tiles=((1, 48), (1, 32)), lanes=2, speed=dot / peak, in_order=cpu.in_order),
         ),
         macs_per_cycle=peak,
         preferred=peak > dot,

@@ -13,7 +13,7 @@ from .arm import ArmMethod, macs_per_cycle, opaque, whole_panels
 from .description import Isa, Layout, Step
 
 NEEDS = frozenset({"neon", "sve"})
-_SHAPES = ((6, 4), (4, 4), (8, 2), (3, 8), (2, 8), (1, 16), (1, 8))  # rows and vectors
+_SHAPES = ((5, 4), (4, 4), (8, 2), (3, 8), (2, 8), (1, 8))  # rows and vectors
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ def describe(cpu: Cpu) -> Isa:
     dot = macs_per_cycle(cpu, "sve", 8 * lanes)
     peak = macs_per_cycle(cpu, "svei8mm", 2 * dot)
     tiles = whole_panels(((rows, vectors * lanes) for rows, vectors in _SHAPES), layout.width)
-    one_row = ((1, 8 * lanes), (1, 4 * lanes))
+    one_row = ((1, 48), (1, 32)) if lanes == 4 else ((1, 8 * lanes), (1, 4 * lanes))  # several panels stream at once
     return Isa(
         name="sve_i8mm",
         needs=NEEDS,
