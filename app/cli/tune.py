@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_workload(parser)
     parser.add_argument("--space", type=options.json_value, metavar="JSON", help="values to try for fields of the plan")
     parser.add_argument("--sweep", action="store_true", help="time the whole grid of k and n blocks")
+    parser.add_argument("--cpu", help=argparse.SUPPRESS)  # taken only to say why it cannot be used
     tune_model.add_arguments(parser)
 
 
