@@ -27,9 +27,9 @@ def main(args: argparse.Namespace) -> None:
     from ..fleet.worker import Member
 
     logs.configure(settings.log_level)
-    if settings.log_level != "debug":  # the worker reports a lost broker itself, and once
+    if settings.log_level != "debug":
         for library in ("celery", "kombu"):
-            logging.getLogger(library).setLevel(logging.ERROR)
+            logging.getLogger(library).setLevel(logging.WARNING)
     member = Member(settings, Broker(settings.broker))
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, lambda *_: member.drain())

@@ -8,11 +8,13 @@ import time
 from dataclasses import dataclass
 from importlib.metadata import version
 
+from gemm.tune.calibration import stored_rates
+
 from ..errors import ServiceError, from_exception
 from ..jobs.worker import Worker
 from ..logs import log
 from ..schemas.fleet import FleetWorker
-from ..schemas.host import this_host
+from ..schemas.host import describe_rates, this_host
 from ..schemas.model_tuning import ModelTuneRequest
 from ..schemas.tune import TuneRequest
 from ..settings import Settings
@@ -75,7 +77,12 @@ class Member:
 
     def _consume(self) -> None:
         app = self._broker.celery
-        app.task(name=TASK, shared=False)(lambda text: self._take(Ticket.model_validate_json(text)))
+        app.set_current()  # for this thread, where the solo pool looks the task up
+
+        @app.task(name=TASK, shared=False)
+        def take(ticket: str) -> None:
+            self._take(Ticket.model_validate_json(ticket))
+
         quietly = dict.fromkeys(("without_gossip", "without_mingle", "without_heartbeat"), True)
         queues = [queue_of(self._self.kind)]
         app.WorkController(hostname=self._self.id, pool_cls="solo", concurrency=1, queues=queues, **quietly).start()
@@ -90,7 +97,8 @@ class Member:
                     if attempt.order != "drop" and (report := attempt.unsent):
                         attempt.unsent = None
                         self._broker.report(attempt.ticket.part, report)
-                announcement = self._self.model_copy(update={"job": attempt and attempt.ticket.job})
+                present = {"job": attempt and attempt.ticket.job, "measured": describe_rates(stored_rates())}
+                announcement = self._self.model_copy(update=present)
                 self._broker.announce(announcement, self._settings.worker_timeout_s)
         except UNREACHABLE as error:
             if self._is_connected is not False:

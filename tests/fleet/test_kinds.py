@@ -36,7 +36,7 @@ def test_a_cpu_that_several_kinds_have_is_refused_with_their_names():
 
 
 def test_an_empty_fleet_takes_no_job():
-    with pytest.raises(ServiceError, match="cpu: .*no workers"):
+    with pytest.raises(ServiceError, match=r"cpu: .*no workers"):
         kinds_for("all", [])
 
 
