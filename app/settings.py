@@ -73,6 +73,7 @@ class Settings(BaseSettings):
     max_macs: Count = Field(default=1 << 42, description="multiply-accumulates in one product")
     max_budget_s: Seconds = Field(default=3600, description="longest tuning budget")
     max_shapes: Count = Field(default=4096, description="most shapes in one job")
+    max_bundle_plans: Count = Field(default=512, description="most shapes and loops in one bundle")
     max_graph_nodes: Count = Field(default=1024, description="most nodes in one graph")
     max_body_bytes: Bytes = Field(default=GIB, description="largest request body")
     max_json_bytes: Bytes = Field(default=128 * MIB, description="largest JSON body")

@@ -16,6 +16,7 @@ COMMANDS = {
     "run": "verify and time a product on this machine",
     "tune": "search for the fastest plan on this machine",
     "records": "list, export, import and apply stored winners",
+    "export": "write kernels as a C bundle, for any CPU",
     "worker": "join a fleet, and take the jobs for this kind of CPU",
 }
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130

@@ -46,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
         print(json.dumps(result.model_dump(mode="json") | {"not_covered": listing["not_covered"]}, indent=2))
     else:
         _show_result(result)
-        _show_not_covered(listing["not_covered"])
+        show_not_covered(listing["not_covered"])
         display.say(*result.notes)
     return INTERRUPTED if result.cancelled else 0
 
@@ -103,11 +103,11 @@ def _show_listing(listing: dict[str, Any]) -> None:
     display.say(f"{listing['format']}: {sum(shape.count for shape in shapes)} products of {len(shapes)} kinds", "")
     rows = [(*_cells(shape), shape.types.get("b", ""), _percent(shape.share)) for shape in shapes]
     _table(("phase", "names", "MxNxK", "count", "fused", "weights", "work"), rows)
-    _show_not_covered(listing["not_covered"])
+    show_not_covered(listing["not_covered"])
     display.say(*listing["notes"])
 
 
-def _show_not_covered(entries: list[dict[str, Any]]) -> None:
+def show_not_covered(entries: list[dict[str, Any]]) -> None:
     if entries:
         rows = [(entry["what"], entry["where"], _percent(entry["share"]), entry["reason"]) for entry in entries]
         _table(("not covered", "where", "work", "why"), rows)

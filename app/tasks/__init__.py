@@ -18,6 +18,7 @@ TASKS = {
     "tune": ".tune:tune",
     "tune_model": ".model:tune_model",
     "graph": ".graph:graph",
+    "export": ".export:export",
     "rope": ".ops:rope",
     "elementwise": ".ops:elementwise",
 }

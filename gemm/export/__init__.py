@@ -1,10 +1,12 @@
 """Bundles: kernels as object code, with the C that packs weights and calls them. docs/export.md describes them."""
 
 from .bundle import Bundle, make_bundle
-from .target import SYSTEMS, cpu_of_machine
+from .names import require_bundle_name
+from .target import SYSTEMS, cpu_of_machine, usual_system
 from .wanted import Measurement, WantedLoop, WantedProduct
-from .workload import Workload
+from .workload import Workload, keywords_of_name
 
 __all__ = [
-    "SYSTEMS", "Bundle", "Measurement", "WantedLoop", "WantedProduct", "Workload", "cpu_of_machine", "make_bundle",
+    "SYSTEMS", "Bundle", "Measurement", "WantedLoop", "WantedProduct", "Workload", "cpu_of_machine",
+    "keywords_of_name", "make_bundle", "require_bundle_name", "usual_system",
 ]  # fmt: skip

@@ -19,13 +19,14 @@ from gemm.plan.values import round_up
 from gemm.runtime.buffers import ALIGNMENT
 
 from .loop import LoopKernel
-from .names import identifier, require_bundle_name, unused
+from .names import identifier, require_bundle_name, shared_identifier, unused
 from .objects import Objects
 from .product import ProductKernel
 from .target import triple, usual_system
 from .wanted import WantedLoop, WantedProduct
 
 FORMAT = 1
+MANIFEST = "manifest.json"
 _C_TYPES = {"float32": "float", "float16": "uint16_t"}
 
 
@@ -43,10 +44,39 @@ class Bundle:
                 archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
         return buffer.getvalue()
 
+    def count_plans(self, basis: str) -> int:
+        """`basis` is measured or predicted."""
+        return sum(plan["basis"] == basis for kernel in self.manifest["kernels"] for plan in kernel.get("plans", ()))
+
     def write(self, folder: Path) -> None:
+        """Replaces an earlier bundle's files, and refuses to replace any that someone else wrote or changed."""
+        earlier = _unchanged_files(folder)
+        if foreign := [path for path in self.files if (folder / path).exists() and path not in earlier]:
+            raise ValueError(
+                f"{folder / foreign[0]} is not as an export left it, and would be lost: use another folder"
+            )
+        for path in earlier - self.files.keys():
+            (folder / path).unlink()
         for path, content in self.files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(content)
+
+
+def _unchanged_files(folder: Path) -> set[str]:
+    try:
+        digests = json.loads((folder / MANIFEST).read_bytes())["sha256"].items()
+    except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        return set()
+    present = {
+        str(path.relative_to(folder)) for path in (*folder.glob("*"), *folder.glob("objects/*")) if path.is_file()
+    }
+    return {MANIFEST} | {
+        path for path, digest in digests if path in present and _sha256((folder / path).read_bytes()) == digest
+    }
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def make_bundle(
@@ -96,9 +126,9 @@ def make_bundle(
     manifest = {
         "format": FORMAT, "name": name, "generator": GENERATOR_VERSION, "target": target,
         "scratch_bytes": scratch_bytes, "kernels": [kernel.describe() for kernel in kernels],
-        "sha256": {path: hashlib.sha256(content).hexdigest() for path, content in files.items()},
+        "sha256": {path: _sha256(content) for path, content in files.items()},
     }  # fmt: skip
-    return Bundle(manifest, files | {"manifest.json": json.dumps(manifest, indent=1).encode() + b"\n"})
+    return Bundle(manifest, files | {MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n"})
 
 
 def _grouped(products: Sequence[WantedProduct]) -> list[list[WantedProduct]]:
@@ -110,7 +140,7 @@ def _grouped(products: Sequence[WantedProduct]) -> list[list[WantedProduct]]:
 
 
 def _product_name(wanted: WantedProduct) -> str:
-    return identifier("".join(wanted.names[:1])) or f"n{wanted.problem.n}_k{wanted.problem.k}"
+    return shared_identifier(wanted.names) or f"n{wanted.problem.n}_k{wanted.problem.k}"
 
 
 def _literal(value: Any) -> str:

@@ -72,7 +72,9 @@ def _extent(step: Step, role: str, name: str, given: np.ndarray | None) -> tuple
         return "scalar" if role in ("scale", "zero_point") else "column" if name in _PER_COLUMN_NAMES else "full", 0
     if given.size == 1:
         return "constant", 0
-    return "column" if given.ndim == 1 or given.size == given.shape[-1] else "row" if given.shape[-1] == 1 else "full", 0
+    return "column" if given.ndim == 1 or given.size == given.shape[-1] else "row" if given.shape[
+        -1
+    ] == 1 else "full", 0
 
 
 def probe_arrays(

@@ -87,8 +87,9 @@ class Choice:
         plan = {field: value for field, value in self.plan.to_dict().items() if field != "source"}
         facts = {"m": self.m, "plan": plan, "object": self.launch.code.path}
         if (measurement := self.wanted.measurement) and self.is_measured:
-            return facts | {"basis": "measured", "median_s": measurement.median_s, "weights": measurement.weights}
-        reason = "the plan was timed with the code of another version" if measurement else self.wanted.note
+            timing = {"measured_on": measurement.cpu, "median_s": measurement.median_s, "weights": measurement.weights}
+            return facts | {"basis": "measured"} | timing
+        reason = "the plan was timed with other code than this version makes" if measurement else self.wanted.note
         return facts | {"basis": "predicted", "reason": reason or "the plan was not timed on the target"}
 
 

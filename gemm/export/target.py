@@ -18,7 +18,7 @@ _TRIPLES = {
     "macos": {"x86_64": "x86_64-apple-macosx11.0", "aarch64": "arm64-apple-macosx11.0"},
 }
 SYSTEMS = tuple(_TRIPLES)
-_LENGTHS = {"sve": "vector_bits", "rvv": "vector_bits", "sme": "streaming_bits"}
+_LENGTHS = {"sve": ("vector_bits", 2048), "rvv": ("vector_bits", 65536), "sme": ("streaming_bits", 2048)}
 
 
 def usual_system(cpu: Cpu) -> str:
@@ -45,9 +45,9 @@ def cpu_of_machine(machine: Mapping[str, Any], cores: int) -> Cpu:
         raise ValueError(f"machine.features has {min(unknown)!r}, which is not a feature of {arch}")
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,39}", machine["llvm_name"]):
         raise ValueError("machine.llvm_name must be LLVM's name for a CPU")
-    for feature, field in _LENGTHS.items():
-        if feature in features and machine[field] not in [128 << doublings for doublings in range(10)]:
-            raise ValueError(f"machine.{field} must be a power of two from 128 up for {feature}")
+    for feature, (field, most) in _LENGTHS.items():
+        if feature in features and not (128 <= machine[field] <= most and machine[field].bit_count() == 1):
+            raise ValueError(f"machine.{field} must be a power of two from 128 to {most} for {feature}")
     if min(machine["l1_bytes"], machine["l2_bytes"]) < 1:
         raise ValueError("machine.l1_bytes and machine.l2_bytes must be positive")
     same = ("l1_bytes", "l2_bytes", "l3_bytes", "llvm_name", "vector_bits", "streaming_bits", "in_order")

@@ -17,6 +17,7 @@ class Measurement:
     median_s: float
     weights: str  # warm or cold
     generator: str
+    cpu: str  # its name, as that machine gave it
 
 
 @dataclass(frozen=True)

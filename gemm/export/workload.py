@@ -1,5 +1,6 @@
 """What a product computes, apart from its sizes and its numbers, which the C caller gives."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,6 +12,7 @@ from gemm.quant.epilogue import Epilogue
 
 ACCUMULATE, DEQUANTIZE, REQUANTIZE = "accumulate", "dequantize", "requantize"
 _BYTES = ("int8", "uint8")
+_NAME = re.compile(rf"(?:(.+)\+)?({ACCUMULATE}|{DEQUANTIZE}|{REQUANTIZE})(?:\((\w+)\))?( b_zero_point)?")
 
 
 def middle(dtype: str) -> int:
@@ -42,7 +44,7 @@ class Workload:
         b_dtype = _one_of("b_dtype", b_dtype or _type_for(given.get("b_zero_point")), _BYTES)
         needs_floats = bool(epilogue) or a_dtype == "float32"
         if quant is None:
-            given = {"b_zero_point": middle(b_dtype), "b_scale" if needs_floats else "c_scale": 1}
+            given = {"b_zero_point": middle(b_dtype), "b_scale" if a_dtype == "float32" else "c_scale": 1}
         stage = DEQUANTIZE if given.keys() & {"a_scale", "b_scale"} else ACCUMULATE
         if given.keys() & {"c_scale", "multiplier"}:
             stage = REQUANTIZE
@@ -67,10 +69,26 @@ class Workload:
         return self.rounding is not None
 
     @property
+    def name(self) -> str:
+        """As a tuning record has it."""
+        name = f"{self.epilogue}+" * bool(self.epilogue) + self.stage + f"({self.rounding})" * self.folds_a
+        return name + " b_zero_point" * (self.b_zero_point != "none")
+
+    @property
     def key(self) -> tuple[object, ...]:
         """Equal for workloads that compute the same."""
         constants = tuple((name, v.dtype.name, v.shape, v.tobytes()) for name, v in self.epilogue.constants.items())
         return *(value for value in vars(self).values() if value is not self.epilogue), self.epilogue.steps, constants
+
+
+def keywords_of_name(name: str, b_dtype: str | None = None) -> tuple[dict[str, Any], str]:
+    """A `quant` for the workload of this name, and the names of its steps."""
+    if not (match := _NAME.fullmatch(name)):
+        raise ValueError(f"workload {name!r} is not one that this version knows")
+    steps, stage, rounding, has_zero_point = match.groups()
+    quant = {"rounding": rounding, "b_zero_point": "per_tensor" if has_zero_point else middle(b_dtype or "int8")}
+    quant |= {ACCUMULATE: {}, DEQUANTIZE: {"b_scale": "per_column"}, REQUANTIZE: {"c_scale": "per_tensor"}}[stage]
+    return quant, steps or ""
 
 
 def _one_of(field: str, given: Any, allowed: tuple[str, ...]) -> str:

@@ -25,7 +25,7 @@ def test_every_openapi_example_works_as_it_stands():
             for example in content.get("application/json", {}).get("examples", {}).values():
                 reply = service.post(path, json=example["value"])
                 assert reply.is_success, (path, example, reply.text)
-                assert reply.json().get("verified", True)
+                assert reply.headers["content-type"] == "application/zip" or reply.json().get("verified", True)
                 if reply.status_code == 202:
                     assert service.wait(reply.json()["id"])["state"] == "done"
                 tried.add(path)

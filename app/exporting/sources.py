@@ -1,0 +1,196 @@
+"""The products that a request names, with the winners that came with them."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from gemm.export import Workload, keywords_of_name
+from gemm.plan import Problem
+from gemm.quant.epilogue import parse_epilogue
+from gemm.tune import records as library
+from gemm.tune.machine import digest
+from gemm.tune.record_format import FORMAT, Record, checked
+
+from .. import records
+from ..errors import ServiceError, blaming, from_validation, refusal
+from ..importers import Shape
+from ..schemas import run
+from ..schemas.epilogue import Step, Steps
+from ..schemas.export import ExportRequest
+from ..schemas.model_tuning import ModelTuneRequest, ModelTuneResult, ShapeWorkload, TunedShape
+from ..store.jobs import UNFINISHED
+from ..tasks.model.layer import workloads_of
+from .winners import Winner, is_same_cpu
+
+_STEPS: TypeAdapter[list[Step]] = TypeAdapter(Steps)
+_NOTES = {
+    "shared": "the plan is the winner of a like shape",
+    "model": "the job did not search this shape",
+    "failed": "the job could not run this shape",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    problem: Problem
+    workload: Workload
+    names: tuple[str, ...] = ()
+    winner: Winner | None = None
+    note: str = ""  # why there is no measurement
+
+
+@dataclass(frozen=True)
+class Source:
+    entries: Sequence[Entry]
+    machine: Mapping[str, Any] | None = None  # that tuned them
+    threads: int = 1  # that it had
+
+
+def is_tuning(document: object) -> bool:
+    """Whether it is meant as a job, a job's result, a record or an export of records."""
+    marks = ({"state", "result"}, {"format", "records"}, {"machine", "best"}, {"machine", "shapes"}, {"machines"})
+    return isinstance(document, dict) and any(keys <= document.keys() for keys in marks)
+
+
+def read_source(request: ExportRequest, job: Mapping[str, Any] | None) -> Source:
+    if problem := request.problem():
+        if request.quant:
+            request.quant.stage_for(problem)
+        with blaming("body"):
+            return Source([Entry(problem, _workload(request))])
+    if request.shapes:
+        return Source(_of_shapes(request, request.shapes))
+    if request.records:
+        with blaming("records"):
+            return _of_records(request, [_stored(id) for id in dict.fromkeys(request.records)])
+    if (tuning := job or request.tuning) is None:
+        return Source([])
+    if job and job["state"] in UNFINISHED:
+        raise refusal("job", f"is {job['state']}: wait until it has ended", 409)
+    field = "job" if job else "tuning"
+    with blaming(field):
+        try:
+            return _of_tuning(request, tuning)
+        except ValidationError as error:
+            raise refusal(field, str(from_validation(error.errors()))) from None
+        except _NoWinnerError as error:
+            raise refusal(field, "the job ended without a winner", 409 if job else 422) from error
+
+
+class _NoWinnerError(Exception):
+    pass
+
+
+def _stored(id: str) -> Record:
+    try:
+        return records.get(id)
+    except ServiceError:
+        raise refusal("records", f"{id!r} is not among the stored records", 404) from None
+
+
+def _workload(request: ExportRequest, **own: Any) -> Workload:
+    """What the request says comes before the source's own keywords."""
+    given = {name: getattr(request, name) for name in ("epilogue", "a_dtype", "b_dtype")}
+    given["quant"] = request.quant and request.quant.keywords()
+    keywords = own | {name: value for name, value in given.items() if value is not None}
+    return Workload.of(**keywords | {"epilogue": parse_epilogue(keywords.get("epilogue"))})
+
+
+def _of_shape(request: ExportRequest, shape: Shape, own: ShapeWorkload) -> Entry:
+    keywords = own.model_dump(exclude={"bias"}) | {"epilogue": _STEPS.validate_python(own.epilogue)}
+    return Entry(shape.problem, _workload(request, **keywords), tuple(shape.names))
+
+
+def _of_shapes(request: ExportRequest, shapes: list[Shape]) -> list[Entry]:
+    """Each computes what a job with the same `quant` and `epilogue` would time."""
+    job = ModelTuneRequest.model_construct(shapes=shapes, quant=request.quant, epilogue=request.epilogue)
+    entries = []
+    for index, (shape, own) in enumerate(zip(shapes, workloads_of(job), strict=True)):
+        with blaming(f"shapes.{index}"):
+            entries.append(_of_shape(request, shape, own))
+    return entries
+
+
+def _of_record(request: ExportRequest, record: Record, **own: Any) -> Entry:
+    """A record names its steps, and does not hold their operands."""
+    quant, steps = keywords_of_name(record["workload"], request.b_dtype)
+    if steps and request.epilogue is None and not own.get("epilogue"):
+        raise ValueError(f"a winner was tuned with the steps {steps}: give them as epilogue, or export its job")
+    workload = _workload(request, **{"quant": quant} | own)
+    return Entry(Problem(**record["problem"]), workload, winner=Winner.of(record))
+
+
+def _of_records(request: ExportRequest, found: list[Record]) -> Source:
+    """Of several machines' records, `cpu` chooses."""
+    if not found:
+        raise ValueError("it holds no record")
+    machines = {digest(record["machine"] | {"generator": ""}): record["machine"] for record in found}
+    if len(machines) > 1:
+        cpu = request.target_cpu()
+        found = [record for record in found if request.cpu is not None and is_same_cpu(record["machine"], cpu)]
+        if not found:
+            raise ValueError(_several_machines(machine["cpu"] for machine in machines.values()))
+    found = sorted(found, key=lambda record: record["created"])  # of two for one product, the later one stays
+    entries = [_of_record(request, record) for record in found]
+    return Source(entries, found[0]["machine"], max(record["threads"] for record in found))
+
+
+def _several_machines(names: Iterable[str]) -> str:
+    return f"the winners are of several machines ({', '.join(sorted(names))}): give the cpu of one"
+
+
+def _of_tuning(request: ExportRequest, document: Mapping[str, Any]) -> Source:
+    if not is_tuning(document):
+        raise ValueError("must be a tuning job, its result, or an export of records")
+    if "state" not in document:
+        return _of_result(request, document, None)
+    asked, result = document.get("request"), document["result"]
+    if not is_tuning(result):
+        raise _NoWinnerError
+    return _of_result(request, result, asked.get("epilogue") if isinstance(asked, dict) else None)
+
+
+def _of_result(request: ExportRequest, result: Mapping[str, Any], epilogue: object) -> Source:
+    if "machines" in result:
+        return _of_fleet(request, result["machines"], epilogue)
+    if "records" in result:
+        if result["format"] != FORMAT or not isinstance(result["records"], list):
+            raise ValueError(f"format must be {FORMAT}, and records a list")
+        return _of_records(request, [checked(each, f"records[{i}]") for i, each in enumerate(result["records"])])
+    if "shapes" in result:
+        tuned = ModelTuneResult.model_validate(result)
+        return Source([_of_tuned(request, tuned, each) for each in tuned.shapes], vars(tuned.machine), tuned.threads)
+    record, own = _as_record(result), {"epilogue": _STEPS.validate_python(epilogue or [])}
+    if "timed" in result:
+        own |= run.Workload.model_validate(result["timed"]).model_dump(include={"a_dtype", "b_dtype", "quant"})
+    return Source([_of_record(request, record, **own)], record["machine"], record["threads"])
+
+
+def _of_fleet(request: ExportRequest, results: object, epilogue: object) -> Source:
+    """A job that ran on every kind of worker has a result for each, and `cpu` chooses."""
+    listed = results if isinstance(results, list) else []
+    sources = [_of_result(request, each, epilogue) for each in listed if is_tuning(each) and "machine" in each]
+    if not sources:
+        raise _NoWinnerError
+    if len(sources) == 1:
+        return sources[0]
+    cpu = request.target_cpu()
+    for source in sources:
+        if request.cpu is not None and source.machine and is_same_cpu(source.machine, cpu):
+            return source
+    raise ValueError(_several_machines(source.machine["cpu"] for source in sources if source.machine))
+
+
+def _as_record(result: Mapping[str, Any]) -> Record:
+    return checked({"format": FORMAT, "created": library.now()} | dict(result) | {"trials": []}, "result")
+
+
+def _of_tuned(request: ExportRequest, job: ModelTuneResult, tuned: TunedShape) -> Entry:
+    entry = _of_shape(request, tuned.shape, tuned.workload)
+    if tuned.status == "tuned" and tuned.tuning:
+        return dataclasses.replace(entry, winner=Winner.of(_as_record(tuned.tuning.model_dump())))
+    winner = tuned.plan and Winner(vars(job.machine), entry.workload.name, job.threads, vars(tuned.plan), None)
+    return dataclasses.replace(entry, winner=winner, note=_NOTES.get(tuned.status, ""))
