@@ -5,6 +5,7 @@ import math
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -74,13 +75,21 @@ def place(document: dict[str, Any], path: str, array: np.ndarray) -> None:
     node[last] = array.item() if array.ndim == 0 else array
 
 
+def _tensors_of(reply: BaseModel) -> Iterator[tuple[str, np.ndarray]]:
+    """Those in a field that maps names to tensors go under dotted paths."""
+    for field, value in reply:
+        named = {f"{field}.{name}": item for name, item in value.items()} if isinstance(value, dict) else {field: value}
+        yield from ((path, item) for path, item in named.items() if isinstance(item, np.ndarray))
+
+
 def as_accepted(request: Request, reply: BaseModel) -> Any:
     """`reply` itself, or as the client's Accept asks: an .npy of its first tensor, or an .npz of all and `reply`."""
     accept = request.headers.get("accept", "")
-    tensors = {name: value for name, value in reply if isinstance(value, np.ndarray)}
+    tensors = dict(_tensors_of(reply))
     file = io.BytesIO()
     if NPZ in accept:
-        members: dict[str, Any] = {"reply": reply.model_dump_json(exclude=set(tensors)), **tensors}
+        fields = {path.partition(".")[0] for path in tensors}
+        members: dict[str, Any] = {"reply": reply.model_dump_json(exclude=fields), **tensors}
         np.savez(file, **members)
         return Response(file.getbuffer(), media_type=NPZ)
     if NPY in accept and tensors:

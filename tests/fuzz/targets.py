@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gemmtune import importers
+from tests.fuzz import service
 from tests.importers import files
 
 DIMENSIONS = {"tokens": [5], "batch": [2], "m": [3], "past": [4], "new": [1], "cached": [1]}
@@ -61,6 +62,14 @@ TARGETS = {
     "config": Target(read_shapes, _configs),
     "gguf": Target(read_shapes, lambda: [files.gguf_header(vocabulary=2, extra={"ffn_up_exps": (4, 8, 32)})]),
     "onnx": Target(read_shapes, _onnx_models),
+    "size": Target(service.size, lambda: ["65536", "64 KiB", "1.25MB", "2g"]),
+    "shape_text": Target(service.shape_text, lambda: ["128x768x768", "1×2×3"]),
+    "tensor": Target(service.tensor, service.tensors),
+    "arrays": Target(service.run_body, service.array_bodies),
+    "packed_header": Target(service.packed_header, service.packed_headers),
+    "records": Target(service.import_records, service.exports),
+    "epilogue": Target(service.epilogue, service.epilogues),
+    "rope_config": Target(service.rope_config, service.rope_configs),
 }
 
 

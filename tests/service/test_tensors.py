@@ -1,5 +1,6 @@
 import io
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from gemmtune.api.arrays import place, read_arrays
+from gemmtune.api.arrays import NPZ, as_accepted, place, read_arrays
 from gemmtune.errors import ServiceError
 from gemmtune.schemas import tensor
+from gemmtune.schemas.base import Reply
 from gemmtune.settings import Settings
 
 SETTINGS = Settings(max_body_bytes=1 << 20)
@@ -91,6 +93,16 @@ def test_a_file_that_is_cut_short_is_refused(write):
     for length in range(6, len(body)):
         with pytest.raises(ServiceError, match="body"):
             read_arrays(body[:length], "a", SETTINGS)
+
+
+def test_named_tensors_leave_under_dotted_paths():
+    class Named(Reply):
+        outputs: dict[str, tensor.FloatTensor]
+        counts: dict[str, int]
+
+    reply = Named(outputs={"q": [1.5]}, counts={"q": 1})
+    files = np.load(io.BytesIO(as_accepted(SimpleNamespace(headers={"accept": NPZ}), reply).body))
+    assert {name: files[name].tolist() for name in files} == {"reply": '{"counts":{"q":1}}', "outputs.q": [1.5]}
 
 
 def test_members_go_to_dotted_paths():
