@@ -15,7 +15,7 @@ from .base import Body, Positive, Reply, examples
 from .host import Host
 from .plan import PlanOverrides
 from .quant import Quant
-from .tensor import FloatTensor, Int32Tensor
+from .tensor import MAX_RANK, FloatTensor, Int32Tensor
 
 Name = Annotated[str, Field(max_length=100)]
 _PRODUCT_TYPES = {"b": "int8", "a_scale": "float32", "a_zero_point": "int32"}
@@ -54,16 +54,14 @@ Node = Annotated[Annotated[ProductNode, Tag("<product>")] | Annotated[StepNode, 
 
 class RandomTensor(Body):
     dtype: Literal[tensor.DTYPES]  # type: ignore[valid-type]
-    shape: list[Positive] = Field(max_length=tensor.MAX_RANK)
+    shape: list[Positive] = Field(max_length=MAX_RANK)
 
 
 class Window(Body):
     """The part of a tensor, such as a cache, that an output is written into."""
 
     tensor: Name
-    at: list[Annotated[int, Field(ge=0)]] = Field(
-        max_length=tensor.MAX_RANK, description="Its first index on each axis"
-    )
+    at: list[Annotated[int, Field(ge=0)]] = Field(max_length=MAX_RANK, description="Its first index on each axis")
 
 
 class GraphRequest(Body):

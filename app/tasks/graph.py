@@ -114,7 +114,7 @@ def _nodes(request: GraphRequest, budget: _Budget) -> list[dict[str, Any]]:
             columns = math.prod(weights.shape) // weights.shape[-2]
             budget.add_bytes(f"memory up to {label(node.name)}", 2 * limits.PADDING * columns)
             stage = stage_from_keywords(**node.quant.keywords() if node.quant else {})
-            op = MatMul(weights, stage, node.bias, request.threads, plan=node.plan and node.plan.overrides())
+            op = MatMul(weights, stage, node.bias, request.threads, plan=node.plan.overrides() if node.plan else None)
         nodes.append(node.model_dump(include={"name", "a", "a_scale", "a_zero_point"}) | {"op": op})
     return nodes
 
@@ -174,7 +174,8 @@ def _window(request: GraphRequest, name: str, holders: Arrays, results: Forms) -
     sizes = (1,) * (holder.ndim - len(shape)) + shape
     if len(sizes) > holder.ndim or any(i + size > end for i, size, end in zip(at, sizes, holder.shape, strict=True)):
         raise refusal(f"into.{name}", f"{label(name)} is {list(shape)}, and does not fit {list(holder.shape)} at {at}")
-    return holder[(*(slice(i, i + size) for i, size in zip(at, sizes, strict=True)), ...)].reshape(shape)
+    window: list[Any] = [slice(i, i + size) for i, size in zip(at, sizes, strict=True)]
+    return holder[*window, ...].reshape(shape)
 
 
 def _logged(log: Log) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from gemm.ops.layout import Arrays
 from gemm.ops.loop import run_alone
 from gemm.plan.values import MOST_THREADS
 from gemm.quant import checks
-from gemm.quant.rope import real_number
 from gemm.reference.steps import same_values
 
 from .forms import Forms, infer
@@ -56,7 +55,7 @@ class BoundGraph:
 
     def profile(self, budget_s: float = 0.25) -> Log:
         """Runs the graph over and over, and returns the log with each line's median time."""
-        return with_times(self.log, kernel_seconds(self._runs, real_number("budget_s", budget_s)))
+        return with_times(self.log, kernel_seconds(self._runs, checks.real("budget_s", budget_s)))
 
 
 class Graph:
@@ -102,7 +101,7 @@ class Graph:
 
     def compare(self, inputs: Arrays, budget_s: float = 0.5, *, max_scratch_bytes: int | None = None) -> Comparison:
         """Times the fused graph against a kernel for each node, in turns."""
-        budget_s = real_number("budget_s", budget_s)
+        budget_s = checks.real("budget_s", budget_s)
         fused, unfused = map(BoundGraph, [self._schedule(inputs, None, f, max_scratch_bytes) for f in (True, False)])
         fused()
         unfused()

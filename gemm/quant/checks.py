@@ -26,17 +26,28 @@ def integer(field: str, given: Any, low: int, high: int) -> int:
     return int(_single(field, integers(field, given, low, high)))
 
 
-def scales(field: str, given: Any) -> np.ndarray:
-    """A float32 copy."""
+def reals(field: str, given: Any, dtype: type = np.float64, *, positive: bool = True) -> np.ndarray:
+    """A copy in `dtype`, in which every value is finite."""
     values = _numbers(field, given)
     if values.dtype.kind not in "iuf":
         raise TypeError(f"{field} must hold numbers, not {values.dtype}")
     with np.errstate(over="ignore"):
-        narrow = values.astype(np.float32, order="C")
-    if narrow.size and not (narrow.min() > 0 and narrow.max() < np.inf):
-        culprit = values[~((narrow > 0) & (narrow < np.inf))].flat[0]
-        raise ValueError(f"{field} must be positive and finite as a float32, not {culprit}")
+        narrow: np.ndarray = values.astype(dtype, order="C")
+    low = 0 if positive else -np.inf
+    if narrow.size and not (narrow.min() > low and narrow.max() < np.inf):
+        culprit = values[~((narrow > low) & (narrow < np.inf))].flat[0]
+        raise ValueError(f"{field} must be {'positive and ' * positive}finite as a {narrow.dtype}, not {culprit}")
     return narrow
+
+
+def real(field: str, given: Any, *, positive: bool = True) -> float:
+    if type(given) is float and 0 < given < np.inf:
+        return given
+    return float(_single(field, reals(field, given, positive=positive)))
+
+
+def scales(field: str, given: Any) -> np.ndarray:
+    return reals(field, given, np.float32)
 
 
 def scale(field: str, given: Any) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .checks import INT32_RANGE, integer
+from .checks import INT32_RANGE, integer, real, reals
 
 MODES = ("normal", "neox", "mrope", "imrope", "vision")
 SECTIONED_MODES = MODES[2:]
@@ -16,20 +16,11 @@ MAX_HEAD_DIM = 4096  # generated code keeps one head's sines and cosines on the 
 MAX_FREQUENCY = 1e6  # radians per position; far above this a float64 no longer holds the angle
 
 
-def real_number(field: str, value: Any, *, positive: bool = True) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
-        raise TypeError(f"{field} must be a number, not {type(value).__name__}")
-    value = value.item() if isinstance(value, np.generic) else value
-    if not abs(value) < 1e300 or (positive and value <= 0):
-        raise ValueError(f"{field} must be finite{' and positive' * positive}, not {value}")
-    return float(value)
-
-
-def positive_numbers(field: str, values: Any) -> tuple[float, ...]:
-    values = values.tolist() if isinstance(values, np.ndarray) else values
-    if not isinstance(values, list | tuple) or len(values) > MAX_HEAD_DIM:
+def pair_factors(field: str, given: Any) -> tuple[float, ...]:
+    factors = reals(field, given)
+    if factors.ndim != 1 or len(factors) > MAX_HEAD_DIM:
         raise TypeError(f"{field} must be a list with one number for each pair of channels")
-    return tuple(real_number(field, value) for value in values)
+    return tuple(factors.tolist())
 
 
 @dataclass(frozen=True)
@@ -71,7 +62,7 @@ class Rotation:
         if not isinstance(self.mode, str) or self.mode not in MODES:
             raise ValueError(f"mode must be one of {', '.join(MODES)}, not {self.mode!r}")
         checked: dict[str, Any] = {
-            name: real_number(name, getattr(self, name), positive=name not in ("ext_factor", "attn_factor"))
+            name: real(name, getattr(self, name), positive=name not in ("ext_factor", "attn_factor"))
             for name in ("freq_base", "freq_scale", "ext_factor", "attn_factor", "beta_fast", "beta_slow")
         }
         checked["n_ctx_orig"] = integer("n_ctx_orig", self.n_ctx_orig, 0, INT32_RANGE[1])
@@ -81,7 +72,7 @@ class Rotation:
             if checked["n_dims"] % 2:
                 raise ValueError(f"n_dims must be even, not {self.n_dims}")
         if self.freq_factors is not None:
-            checked["freq_factors"] = positive_numbers("freq_factors", self.freq_factors)
+            checked["freq_factors"] = pair_factors("freq_factors", self.freq_factors)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         if self.ext_factor and (self.n_ctx_orig == 0 or self.freq_base == 1):

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .checks import INT32_RANGE, integer
-from .rope import MAX_HEAD_DIM, LongContext, Rotation, positive_numbers, real_number
+from .checks import INT32_RANGE, integer, real
+from .rope import MAX_HEAD_DIM, LongContext, Rotation, pair_factors
 
 _ORIGINAL_LENGTH = "original_max_position_embeddings"
 
@@ -38,7 +38,7 @@ class _Settings:
         return self.values[key]
 
     def number(self, key: str, default: float | None = None) -> float:
-        return real_number(key, self.required(key) if default is None else self.values.get(key, default))
+        return real(key, self.required(key) if default is None else self.values.get(key, default))
 
     def count(self, key: str) -> int:
         return integer(key, self.required(key), 1, INT32_RANGE[1])
@@ -63,6 +63,12 @@ def _dynamic(settings: _Settings, n_dims: int, plain: Rotation) -> dict[str, Any
     return {"long_context": LongContext(settings.count("max_position_embeddings"), base_growth=growth)}
 
 
+def _blended(factor: float, kept: np.ndarray) -> np.ndarray:
+    """Frequency factors: 1 where a pair's frequency is kept, and `factor` where it is stretched."""
+    with np.errstate(over="ignore"):  # Rotation refuses what is left of an extreme factor
+        return 1 / ((1 - kept) / factor + kept)
+
+
 def _yarn(settings: _Settings, n_dims: int, plain: Rotation) -> dict[str, Any]:
     factor = settings.stretch()
 
@@ -80,10 +86,7 @@ def _yarn(settings: _Settings, n_dims: int, plain: Rotation) -> dict[str, Any]:
         beta_slow=settings.values.get("beta_slow") or 1.0,
     ).yarn_ramp(n_dims, n_dims // 2, truncate=bool(settings.values.get("truncate", True)))
     # ggml's own ramp is always truncated, so this one goes into the frequency factors.
-    return {
-        "freq_factors": 1 / ((1 - ramp) / factor + ramp),
-        "attn_factor": settings.number("attention_factor", magnitude),
-    }
+    return {"freq_factors": _blended(factor, ramp), "attn_factor": settings.number("attention_factor", magnitude)}
 
 
 def _llama3(settings: _Settings, n_dims: int, plain: Rotation) -> dict[str, Any]:
@@ -92,11 +95,11 @@ def _llama3(settings: _Settings, n_dims: int, plain: Rotation) -> dict[str, Any]
         raise ValueError("high_freq_factor must be at least low_freq_factor")
     turns = settings.original_length() * plain.frequencies(n_dims).radians / (2 * math.pi)
     kept = np.clip((turns - low) / (high - low), 0, 1) if high > low else 1.0 * (turns >= low)
-    return {"freq_factors": 1 / ((1 - kept) / settings.number("factor") + kept)}
+    return {"freq_factors": _blended(settings.number("factor"), kept)}
 
 
 def _longrope(settings: _Settings, n_dims: int, plain: Rotation) -> dict[str, Any]:
-    factors = {key: positive_numbers(key, settings.required(key)) for key in ("short_factor", "long_factor")}
+    factors = {key: pair_factors(key, settings.required(key)) for key in ("short_factor", "long_factor")}
     for key, values in factors.items():
         if len(values) != n_dims // 2:
             raise ValueError(f"{key} must hold {n_dims // 2} values, one for each pair, not {len(values)}")
@@ -130,8 +133,8 @@ def read_hf_config(config: Mapping[str, Any]) -> tuple[Rotation, int]:
         raise ValueError("mrope_section is not read from a config; give mode and sections as keywords instead")
     head_dim = settings.values.get("head_dim") or settings.count("hidden_size") // settings.count("num_attention_heads")
     head_dim = integer("head_dim", head_dim, 2, MAX_HEAD_DIM)
-    n_dims = int(head_dim * settings.number("partial_rotary_factor", 1.0))
-    if n_dims % 2 or not 2 <= n_dims <= head_dim:
-        raise ValueError(f"head_dim × partial_rotary_factor must be even and from 2 to {head_dim}, not {n_dims}")
+    rotated = head_dim * settings.number("partial_rotary_factor", 1.0)
+    if not 2 <= rotated < head_dim + 1 or (n_dims := int(rotated)) % 2:
+        raise ValueError(f"head_dim × partial_rotary_factor must be even and from 2 to {head_dim}, not {rotated:g}")
     plain = Rotation(mode="neox", n_dims=n_dims, freq_base=settings.number("rope_theta", 10000.0))
     return dataclasses.replace(plain, **_KINDS[settings.kind](settings, n_dims, plain)), head_dim

@@ -190,3 +190,16 @@ WEIGHTS = np.ones((3, 8), np.float32)
 def test_bad_input_names_its_field(call, field):
     with pytest.raises((TypeError, ValueError), match=field):
         call()
+
+
+@pytest.mark.parametrize("extreme", [1.7e308, 5e-324, 10**400, float("nan"), True, "2"], ids=lambda x: str(x)[:9])
+@pytest.mark.parametrize("key", ["partial_rotary_factor", "rope_theta", "factor", "beta_fast", "attention_factor"])
+@pytest.mark.parametrize("kind", ["linear", "dynamic", "yarn"])
+def test_an_extreme_number_in_a_config_is_refused_or_gives_finite_values(kind, key, extreme):
+    scaling = {"rope_type": kind, "factor": 2.0, key: extreme}
+    config = {"head_dim": 8, "max_position_embeddings": 4, "rope_scaling": scaling}
+    try:
+        rotated = gemm.Rope.from_hf_config(config)(np.ones((1, 1, 1, 8), np.float32), [9])
+    except (ValueError, TypeError):
+        return
+    assert np.isfinite(rotated).all()
