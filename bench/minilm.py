@@ -19,11 +19,12 @@ from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Tokenizer
 
 import gemm
-from bench.ops import race
 from gemm.tune.statistics import median_interval
 from gemm.tune.timing import Run
 from gemmtune import importers
 from gemmtune.tasks.model.onnx_runtime import session_for
+
+from .turns import take_turns
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 SENTENCES = (
@@ -145,20 +146,18 @@ def count_imported(path: Path) -> int:
     return sum(shape["count"] for shape in shapes if shape["types"]["b"] == "int8")
 
 
-def compare(products: list[Product], ops: list[gemm.MatMul], sentences: list[Values], seconds: float) -> None:
+def compare(products: list[Product], ops: list[gemm.MatMul], sentences: list[Values], rounds: int) -> None:
     threads = ops[0].threads
     sessions = [runtime_session(products, threads, unsigned=unsigned) for unsigned in (False, True)]
     for values in sentences:
         results = {p.name: np.empty((*values[p.a].shape[:-1], p.b.shape[1]), np.float32) for p in products}
         rivals = [runtime_pass(session, results, values) for session in sessions]
-        turns = race([our_pass(products, ops, results, values), *rivals], seconds)
-        cells = [f"{np.median(turns[:, 0]) * 1e3:.2f}"]
-        for column in (1, 2):
-            ratio = median_interval((turns[:, column] / turns[:, 0]).tolist())
-            cells += [
-                f"{np.median(turns[:, column]) * 1e3:.2f}",
-                f"{ratio.median:.2f}× ({ratio.low:.2f} to {ratio.high:.2f})",
-            ]
+        runs = [our_pass(products, ops, results, values), *rivals]
+        ours, *others = take_turns(dict(enumerate(runs)), rounds, rest_s=0.003).values()
+        cells = [f"{np.median(ours) * 1e3:.2f}"]
+        for theirs in others:
+            ratio = median_interval((theirs / ours).tolist())
+            cells += [f"{np.median(theirs) * 1e3:.2f}", f"{ratio.median:.2f}× ({ratio.low:.2f} to {ratio.high:.2f})"]
         print(f"| {threads} | {values[products[0].a].shape[1]} | {' | '.join(cells)} |", flush=True)
 
 
@@ -166,7 +165,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--tune", type=float, default=0, metavar="SECONDS", help="for each shape and sentence")
-    parser.add_argument("--seconds", type=float, default=1.5, help="for each row of the table")
+    parser.add_argument("--rounds", type=int, default=21, help="for each row of the table")
     args = parser.parse_args()
 
     path = Path(hf_hub_download(MODEL, "onnx/model_quantized.onnx"))
@@ -199,7 +198,7 @@ def main() -> int:
     print("\n| Threads | Tokens | gemmtune, ms | ONNX Runtime, ms | Speed-up | With uint8 weights, ms | Speed-up |")
     print("|---" * 7 + "|")
     for same_threads in ops.values():
-        compare(products, same_threads, sentences, args.seconds)
+        compare(products, same_threads, sentences, args.rounds)
     return int(not all_exact or imported != len(products))
 
 

@@ -7,7 +7,7 @@ import argparse
 import functools
 import time
 import tracemalloc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,10 @@ import gemm
 from gemm.cpu import host
 from gemm.quant.steps import OPERANDS
 from gemm.runtime.probe import read_loops
-from gemm.tune.timing import Run, calls_per_sample, sample
+from gemm.tune.timing import Run
 
 from .problem import Problem
+from .turns import speedup, take_turns
 
 # batch, tokens, heads, head_dim
 ROPE_SHAPES = [(1, 1, 32, 128), (1, 128, 12, 64), (1, 512, 32, 128), (4, 1024, 32, 128)]
@@ -51,22 +52,9 @@ NUMPY: dict[str, Callable[..., Any]] = {
 }  # fmt: skip
 
 
-def race(runs: Sequence[Run], seconds: float) -> np.ndarray:
-    """Seconds a call, [turns, runs]. Each sample follows an untimed call, and so finds its own data in cache."""
-    calls = [calls_per_sample(min(sample(run, 1, time.perf_counter) for _ in range(2))) for run in runs]
-    turns: list[list[float]] = []
-    end = time.perf_counter() + seconds
-    while len(turns) < 5 or time.perf_counter() < end:
-        turns.append([])
-        for run, count in zip(runs, calls, strict=True):
-            run()
-            turns[-1].append(sample(run, count, time.perf_counter))
-    return np.array(turns)
-
-
-def speedups(turns: np.ndarray) -> np.ndarray:
-    """How many times as fast as each run the first is."""
-    return np.median(turns / turns[:, :1], axis=0)
+def _over(ours: Run, theirs: Run, rounds: int) -> float:
+    seconds = take_turns({"ours": ours, "theirs": theirs}, rounds, turn_s=0.001)
+    return speedup(seconds["ours"], seconds["theirs"])
 
 
 def onnx_runtime_rope(x: np.ndarray, cos: np.ndarray, sin: np.ndarray, threads: int) -> tuple[Run, np.ndarray]:
@@ -116,13 +104,12 @@ def rope(threads: int) -> bool:
         (onnx_run, onnx_out), torch_run = onnx_runtime_rope(x, cos, sin, threads), torch_rope(x, cos, sin, threads)
         ours = gemm.Rope(threads=threads).bind(x, positions, out)
         time.sleep(0.3)  # PyTorch's threads spin after a call, so it has a race of its own
-        turns = race([ours, onnx_run], 0.5)
-        over_onnx, over_torch = speedups(turns)[1], speedups(race([ours, torch_run], 0.3))[1]
+        seconds = take_turns({"ours": ours, "onnx": onnx_run}, rounds=21, turn_s=0.005)
+        over_onnx, over_torch = speedup(seconds["ours"], seconds["onnx"]), _over(ours, torch_run, rounds=5)
         for theirs in (onnx_out, torch_run().numpy()):
             np.testing.assert_allclose(out, theirs, atol=1e-5)
-        print(
-            f"{'×'.join(map(str, shape)):>18} {np.median(turns[:, 0]) * 1e6:9.1f} {over_onnx:15.2f} {over_torch:10.1f}"
-        )
+        microseconds = np.median(seconds["ours"]) * 1e6
+        print(f"{'×'.join(map(str, shape)):>18} {microseconds:9.1f} {over_onnx:15.2f} {over_torch:10.1f}")
         holds &= over_onnx >= 1 and over_torch >= 3
     return holds
 
@@ -145,7 +132,8 @@ def elementwise(threads: int) -> bool:
         for row, (op, theirs) in enumerate(NUMPY.items()):
             operands, out = _operands(op, size)
             ours = gemm.bind_elementwise(op, *operands, out=out, threads=threads)
-            ratios[row, column] = speedups(race([ours, functools.partial(theirs, *operands, out)], 0.08))[1]
+            rounds = 5 if size == SIZES[-1] else 21
+            ratios[row, column] = _over(ours, functools.partial(theirs, *operands, out), rounds)
             np.testing.assert_allclose(gemm.elementwise(op, *(x[:99] for x in operands)), out[:99], rtol=1e-5)
     print("Elementwise, bound: times as fast as NumPy with out=, by elements")
     print(f"{'':8}" + "".join(f"{size:>9}" for size in SIZES))
@@ -164,7 +152,8 @@ def bandwidth(threads: int) -> bool:
         operands, out = _operands(op, LARGE)
         run = gemm.bind_elementwise(op, *operands, out=out, threads=1)
         runs, moved = zip((run, (len(operands) + 1) * out.nbytes), *probes, strict=True)
-        rates = np.array(moved) / race(runs, 0)
+        seconds = take_turns(dict(enumerate(runs)), rounds=5, turn_s=0)
+        rates = np.array(moved) / np.column_stack(list(seconds.values()))
         best = 1 + np.median(rates[:, 1:], axis=0).argmax()
         ours, memory, share = (np.median(x) for x in (rates[:, 0], rates[:, best], rates[:, 0] / rates[:, best]))
         print(f"{op:8} {ours / 1e9:5.1f} of {memory / 1e9:5.1f} GB/s {share:5.0%}")
@@ -184,15 +173,21 @@ def epilogue(threads: int) -> bool:
     heads = c.reshape(128, 12, 64)
     rotate = gemm.Rope(threads=threads).bind(heads, np.arange(128), heads)
     multiply = gemm.bind_elementwise("mulf", c, 0.125, out=c, threads=threads)
-    turns = race([alone, fused, lambda: [run() for run in (alone, rotate, multiply)]], 2)
+
+    def apart() -> None:
+        for run in (alone, rotate, multiply):
+            run()
+
+    seconds = take_turns({"alone": alone, "fused": fused, "apart": apart}, rounds=101, turn_s=0.004)
+    apart()
     unfused_c = c.copy()
     tracemalloc.start()
     fused()
     allocated = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_array_equal(c, unfused_c)
-    _, with_fused, with_unfused = speedups(turns) - 1
-    print(f"GEMM 128×768×768 alone: {np.median(turns[:, 0]) * 1e6:.0f} µs")
+    with_fused, with_unfused = (speedup(seconds["alone"], seconds[name]) - 1 for name in ("fused", "apart"))
+    print(f"GEMM 128×768×768 alone: {np.median(seconds['alone']) * 1e6:.0f} µs")
     print(f"with RoPE and a multiply: {with_fused:+.1%} fused ({allocated} bytes allocated), {with_unfused:+.1%} apart")
     return with_fused <= 0.1
 
