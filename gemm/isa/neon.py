@@ -46,6 +46,9 @@ class Widening(ArmMethod):
     a_type: Type = I16
     in_order: bool = True
 
+    def _multiply(self, x: Value, y: Value) -> Value:
+        return x.to(I32) * y.to(I32) if self.lowered else x.f.call(I32 * 4, "llvm.aarch64.neon.smull", x, y)
+
     def step(self, step: Step, sums: list[Value]) -> list[Value]:
         sums, vectors, ahead = list(sums), step.width // 4, 1 if step.height > 2 else 2
         order = [(k, column) for k in range(step.layout.k_step) for column in range(0, step.width, 8)]
@@ -58,10 +61,10 @@ class Widening(ArmMethod):
                 pinned((b if self.lowered else pinned(b)).to(I16)) for b in loaded[len(widened) : index + ahead + 1]
             ]
             for row in range(step.height):
-                factor = a[row].shuffle([k % 4] * 4).to(I32)
+                factor = a[row].shuffle([k % 4] * 4)
                 for half in (0, 1):
                     at = row * vectors + column // 4 + half
-                    sums[at] = pinned(pinned(sums[at]) + widened[index].part(4 * half, 4).to(I32) * factor)
+                    sums[at] = pinned(pinned(sums[at]) + self._multiply(widened[index].part(4 * half, 4), factor))
                 if column == step.width - 8 and k % 4 == 3 and k + 1 < step.layout.k_step:
                     a[row] = self.load(step.a(row, k + 1), I16 * 4)
         return sums
@@ -69,14 +72,16 @@ class Widening(ArmMethod):
 
 def describe(cpu: Cpu) -> Isa:
     method: Method = Pairwise(name="pairwise", tiles=((3, 16), (2, 16), (1, 32)), lanes=2, a_cost=0.5, b_cost=0.05)
+    layout = Layout(width=16, depth=4)
     if cpu.in_order:
+        layout = Layout(width=16, depth=1, k_step=8)  # a longer step gains 2%, and doubles the time to compile
         tiles = ((5, 16), (4, 16), (2, 32), (1, 32))
         method = Widening(name="widening", tiles=tiles, lanes=4, speed=0.5, b_cost=0.5, chains=4)
     return Isa(
         name="neon",
         needs=NEEDS,
         target=Target.of(cpu, NEEDS),
-        layout=Layout(width=16, depth=1 if cpu.in_order else 4),
+        layout=layout,
         methods=(method,),
         macs_per_cycle=macs_per_cycle(cpu, "neon", 8),
     )
