@@ -13,8 +13,9 @@ from typing import NamedTuple
 from gemm.ir import I8, I16, I32, I64, PTR, VOID, Function, Module, Value
 from gemm.isa import Kernel
 from gemm.isa.description import Step
-from gemm.isa.pairs import cross_products, multiply_pairs
+from gemm.isa.pairs import RunningWinograd, cross_products, multiply_pairs
 from gemm.plan.scratch import PIECE_HEADER_BYTES
+from gemm.plan.values import round_up
 
 Terms = tuple[tuple[int, int, int], ...]  # (row part, column part, sign)
 
@@ -67,6 +68,9 @@ class Strassen:
         self._parts, self._products = 1 << kernel.method.levels, _products(kernel.method.levels)
         self._inner = dataclasses.replace(kernel.method, levels=0)
         self._height, self._width = kernel.out_height // self._parts, kernel.out_width // self._parts
+        self._vector_columns = 2 * self._inner.lanes // self._layout.depth  # in one vector of widened B
+        self._vectors = self._width // self._vector_columns
+        self._b_header_bytes = round_up(4 * self._width, PIECE_HEADER_BYTES)
 
     def _part_depth(self, depth: Value) -> Value:
         whole = self._layout.k_step * self._parts
@@ -82,11 +86,14 @@ class Strassen:
         k_step, height, full_height = self._layout.k_step, self._height, self._kernel.out_height
         part_depth, chunk = self._part_depth(depth), I16 * k_step
         tiles, piece_bytes = (rows + (full_height - 1)) // full_height, self._piece_bytes(part_depth)
-        with f.loop(0, tiles, nonempty=True) as tile, f.loop(0, height, nonempty=True) as row:
+        with f.loop(0, tiles, nonempty=True) as tile, f.loop(0, height, nonempty=True) as upwards:
+            row = height - 1 - upwards.index
+            # The last row has none below, and what it takes from itself is overwritten.
+            to_row_below = upwards.index.min(1) * chunk.nbytes
             # Rows past the last repeat it: any bytes would cancel, but stale scratch could overflow 16 bits.
             last_row = rows - 1 - tile.index * full_height
             source = packed + tile.index * depth * (2 * full_height)
-            sources = [source + (row.index + i * height).min(last_row) * chunk.nbytes for i in range(self._parts)]
+            sources = [source + (row + i * height).min(last_row) * chunk.nbytes for i in range(self._parts)]
             for first in range(0, len(self._products), len(_SEVEN)):  # seven cross sums stay in registers
                 products = self._products[first : first + len(_SEVEN)]
                 targets = [pieces + (tiles * (first + p) + tile.index) * piece_bytes for p in range(len(products))]
@@ -97,13 +104,16 @@ class Strassen:
                         k = loop.index + part_depth * j
                         values = (sources[i] + k.min(depth - k_step) * (2 * full_height)).load(chunk)
                         parts[i, j] = (k < depth).select(values, 0) if j else values
-                    at = loop.index * (2 * height) + row.index * chunk.nbytes + PIECE_HEADER_BYTES
+                    at = loop.index * (2 * height) + row * chunk.nbytes + PIECE_HEADER_BYTES
                     sums = [_signed_sum([parts[i, j] for i, j, _ in p.a], _signs(p.a)) for p in products]
                     for target, values in zip(targets, sums, strict=True):
+                        if isinstance(self._inner, RunningWinograd):
+                            below = target + (at + to_row_below)
+                            below.store(below.load(chunk) - values)
                         (target + at).store(values)
                     loop.carry(*(old - cross_products(new) for old, new in zip(loop.carried, sums, strict=False)))
                 for target, total in zip(targets, loop.results, strict=False):
-                    (target + row.index * 4).store(total.shuffle(range(0, k_step // 2, 2)).reduce("add"))
+                    (target + row * 4).store(total.shuffle(range(0, k_step // 2, 2)).reduce("add"))
         return f.name
 
     def multiply_function(self) -> str:
@@ -115,21 +125,26 @@ class Strassen:
         tiles_function = self._tiles_function()
         part_depth, tiles = self._part_depth(depth), (rows + (full_height - 1)) // full_height
         product_bytes, last_panel = tiles * self._piece_bytes(part_depth), (columns - 1) // layout.width
-        terms, targets = f.stack(16 * self._parts**2), f.stack(16 * self._parts**2)
+        terms, targets = f.stack(8 * (1 + self._vectors) * self._parts**2), f.stack(16 * self._parts**2)
         first_mode = adds.ne(0).select(f.integer(_ADD), _STORE)
-        panels_per_part = self._width // layout.width
 
         with f.loop(0, columns, self._kernel.out_width, nonempty=True) as strip:
             first_panel = strip.index // layout.width
+            vectors = [
+                b + ((first_panel + panel).min(last_panel) * panel_stride + column * layout.depth)
+                for panel in range(self._kernel.out_width // layout.width)
+                for column in range(0, layout.width, self._vector_columns)
+            ]
             reached: set[tuple[int, int]] = set()
             for index, product in enumerate(self._products):
-                for p in range(panels_per_part):
-                    for slot, (j, c, _) in enumerate(product.b):
-                        panel = (first_panel + (c * panels_per_part + p)).min(last_panel)
-                        (terms + 16 * slot).store(b + panel * panel_stride)
-                        (terms + (16 * slot + 8)).store(part_depth * j)
-                    target = b_piece + (part_depth * (2 * layout.width) + PIECE_HEADER_BYTES) * p
-                    f.call(VOID, formers[_signs(product.b)], target, terms, part_depth, depth)
+                words = [
+                    word
+                    for j, c, _ in product.b
+                    for word in (part_depth * j, *vectors[c * self._vectors : (c + 1) * self._vectors])
+                ]
+                for slot, word in enumerate(words):
+                    (terms + 8 * slot).store(word)
+                f.call(VOID, formers[_signs(product.b)], b_piece, terms, part_depth, depth)
                 for slot, (i, c, sign) in enumerate(product.c):
                     corner = sums + (sums_stride * (i * self._height) + (strip.index + c * self._width) * 4)
                     (targets + 16 * slot).store(corner)
@@ -141,23 +156,24 @@ class Strassen:
         return f.name
 
     def _former(self, signs: tuple[int, ...]) -> str:
-        """former(piece, terms, part_depth, depth), each term a panel and its first k. Past `depth` A is zero."""
+        """former(piece, terms, part_depth, depth), each term its first k and its vectors. Past `depth` A is zero."""
         f = self._module.function("form_" + "".join("pm"[sign < 0] for sign in signs), [PTR, PTR, I64, I64])
         piece, terms, part_depth, depth = f.parameters
-        width, lanes = self._layout.width, self._inner.lanes
-        starts = [((terms + 16 * t).load(PTR), (terms + (16 * t + 8)).load(I64)) for t in range(len(signs))]
-        zeros = [f.constant(I32 * lanes, 0)] * (width // lanes) * self._inner.crossed
+        width, group, lanes = self._layout.width, self._layout.depth, self._inner.lanes
+        records = [terms + 8 * (1 + self._vectors) * t for t in range(len(signs))]
+        firsts = [record.load(I64) for record in records]
+        starts = [[(record + 8 * (1 + v)).load(PTR) for record in records] for v in range(self._vectors)]
+        zeros = [f.constant(I32 * lanes, 0)] * self._vectors * self._inner.crossed
         step = self._layout.k_step // 2
         with f.loop(0, part_depth, step, zeros, nonempty=True) as loop:
-            sources = [panel + (loop.index + first).min(depth - step) * width for panel, first in starts]
-            target, crosses = piece + (loop.index * (2 * width) + PIECE_HEADER_BYTES), list(loop.carried)
-            for k, v in itertools.product(range(0, step, 4), range(width // lanes)):
-                pair = []
-                for at in (k * width + 2 * lanes * v, (k + 2) * width + 2 * lanes * v):
-                    pair.append(
-                        _signed_sum([(source + at).load(I8 * (2 * lanes)).to(I16) for source in sources], signs)
-                    )
-                    (target + 2 * at).store(pair[-1])
+            offsets = [(loop.index + first).min(depth - step) * width for first in firsts]
+            target, crosses = piece + (loop.index * (2 * self._width) + self._b_header_bytes), list(loop.carried)
+            for first_k, v in itertools.product(range(0, step, 2 * group), range(self._vectors)):
+                sources, pair = [start + offset for start, offset in zip(starts[v], offsets, strict=True)], []
+                for k in (first_k, first_k + group):
+                    values = [(source + k * width).load(I8 * (2 * lanes)).to(I16) for source in sources]
+                    pair.append(_signed_sum(values, signs))
+                    (target + (2 * k * self._width + 4 * lanes * v)).store(pair[-1])
                 if crosses:
                     crosses[v] = crosses[v] - multiply_pairs(*pair)
             loop.carry(*crosses)
@@ -169,18 +185,17 @@ class Strassen:
         """tiles(a, b, part_depth, tiles, targets, count, sums_stride), each target an address and a mode."""
         f = self._module.function("tiles", [PTR, PTR, I64, I64, PTR, I64, I64])
         a, b, part_depth, tiles, targets, count, sums_stride = f.parameters
-        layout, height, width, method = self._layout, self._height, self._width, self._inner
-        panel_bytes = part_depth * (2 * layout.width) + PIECE_HEADER_BYTES
-        panels, piece_bytes = [b + panel_bytes * p for p in range(width // layout.width)], self._piece_bytes(part_depth)
+        height, width, method = self._height, self._width, self._inner
+        layout, piece_bytes = dataclasses.replace(self._layout, width=width), self._piece_bytes(part_depth)
         with f.loop(0, tiles, nonempty=True) as tile:
             piece = a + tile.index * piece_bytes
-            with f.loop(0, part_depth, layout.k_step, self._starting_sums(f, piece, panels), nonempty=True) as loop:
+            with f.loop(0, part_depth, layout.k_step, self._starting_sums(f, piece, b), nonempty=True) as loop:
                 row_bytes = 2 * layout.k_step
                 a_now = piece + (loop.index * (2 * height) + PIECE_HEADER_BYTES)
                 step = Step(
                     f, layout, height, width, [a_now + row_bytes * row for row in range(height)], f.integer(row_bytes),
                     a_chunk=layout.k_step, a_chunk_stride=0, a_itemsize=2, b_itemsize=2,
-                    b_panels=[panel + (loop.index * (2 * layout.width) + PIECE_HEADER_BYTES) for panel in panels],
+                    b_panels=[b + (loop.index * (2 * width) + self._b_header_bytes)],
                 )  # fmt: skip
                 loop.carry(*method.step(step, loop.carried))
             down = tile.index * sums_stride * self._kernel.out_height
@@ -197,9 +212,9 @@ class Strassen:
                             address.store(vector)
         return f.name
 
-    def _starting_sums(self, f: Function, piece: Value, panels: list[Value]) -> list[Value]:
-        lanes, width = self._inner.lanes, self._layout.width
+    def _starting_sums(self, f: Function, a: Value, b: Value) -> list[Value]:
         if not self._inner.crossed:
             return self._inner.zeros(f, self._height, self._width)
-        columns = [(panel + 4 * at).load(I32 * lanes) for panel in panels for at in range(0, width, lanes)]
-        return [column + (piece + 4 * row).load(I32) for row in range(self._height) for column in columns]
+        vector = I32 * self._inner.lanes
+        columns = [(b + v * vector.nbytes).load(vector) for v in range(self._vectors)]
+        return [column + (a + 4 * row).load(I32) for row in range(self._height) for column in columns]

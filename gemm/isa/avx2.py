@@ -1,16 +1,19 @@
 """AVX2: sixteen 256-bit registers, and no exact 8-bit multiply."""
 
+from typing import Any
+
 from gemm.cpu import Cpu
 from gemm.ir import Target
 
 from .description import Isa, Layout
 from .nibbles import Nibbles
-from .pairs import Pairs, Winograd
+from .pairs import Pairs, RunningWinograd, Winograd
 
 NEEDS = frozenset({"avx2"})
 
 
 def describe(cpu: Cpu) -> Isa:
+    running: dict[str, Any] = {"lanes": 8, "a_cost": 0.1, "b_cost": 0.1, "chains": 2}
     return Isa(
         name="avx2",
         needs=NEEDS,
@@ -20,12 +23,9 @@ def describe(cpu: Cpu) -> Isa:
             Winograd(name="winograd", tiles=((4, 16), (2, 32)), lanes=8, a_cost=0.1, b_cost=0.6, chains=2),
             Pairs(name="madd", tiles=((6, 16), (3, 32), (1, 64)), lanes=8, speed=0.8, b_cost=0.35, chains=2),
             Nibbles(name="nibbles", tiles=((1, 48), (1, 32)), lanes=8, speed=0.75, a_cost=0.2, chains=2),
-            Winograd(
-                name="strassen", tiles=((8, 32),), levels=1, row_step=8, lanes=8, a_cost=0.1, b_cost=0.4, chains=2
-            ),
-            Winograd(
-                name="strassen2", tiles=((16, 64),), levels=2, row_step=16, lanes=8, a_cost=0.1, b_cost=0.4, chains=2
-            ),
+            Winograd(name="strassen", tiles=((8, 32),), levels=1, row_step=8, lanes=8, a_cost=0.1, b_cost=0.45),
+            RunningWinograd(name="strassen", tiles=((4, 48),), levels=1, row_step=4, **running),
+            RunningWinograd(name="strassen2", tiles=((8, 96),), levels=2, row_step=8, **running),
         ),
         macs_per_cycle=32,
     )

@@ -1,7 +1,7 @@
 """Multiplying 16-bit pairs: the exact way on x86 without VNNI, where the 8-bit instruction saturates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gemm.ir import I8, I16, I32, Type, Value
 
@@ -30,12 +30,6 @@ class Pairs(Method):
 
     a_type: Type = I16
     pairs_at_once: int = 1
-
-    def efficiency(self, height: int, width: int) -> float:
-        if not self.levels:
-            return super().efficiency(height, width)
-        inner = replace(self, levels=0, row_step=1)
-        return inner.efficiency(height >> self.levels, width >> self.levels) * (8 / 7) ** self.levels
 
     def a_pair(self, step: Step, row: int, k: int) -> Value:
         pair = step.a(row, k).load(I32).splat(self.lanes).view(I16)
@@ -82,6 +76,29 @@ class Winograd(Pairs):
 
     def add_products(self, sums: Value, a: list[Value], b: list[Value]) -> Value:
         return pinned(sums + multiply_pairs(a[0] + b[1], a[1] + b[0], self.lowered))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunningWinograd(Winograd):
+    """Each row of a tile is packed as its difference from the row above, so a + b is kept up in place.
+
+    That needs no registers for B, which leaves room for a wider tile. Only Strassen's operands are packed this way.
+    """
+
+    def step(self, step: Step, sums: list[Value]) -> list[Value]:
+        sums, vectors = list(sums), step.width // self.lanes
+        for first in range(0, step.layout.k_step, 4):
+            sides: list[list[Value]] = [[], []]
+            for row in range(step.height):
+                for side, old in enumerate(sides):
+                    difference, k = self.a_pair(step, row, first + 2 * side), first + 2 - 2 * side
+                    # Each load stands next to its add, so that the two become one instruction.
+                    sides[side] = [
+                        pinned((old[v] if row else self.b_pairs(step, v, k)) + difference) for v in range(vectors)
+                    ]
+                for v, (x, y) in enumerate(zip(*sides, strict=True)):
+                    sums[row * vectors + v] = pinned(sums[row * vectors + v] + multiply_pairs(x, y, self.lowered))
+        return sums
 
 
 def _visiting_order(height: int, vectors: int) -> list[tuple[int, int]]:

@@ -14,7 +14,7 @@ _FORK_AND_JOIN_S = 1.2e-6
 # In cycles.
 _PER_ITEM, _PER_TILE, _PER_PACKED_ROW, _PER_FINISHED_ROW = 150, 14, 14, 6
 _PER_PACKED_VALUE, _PER_FINISHED_VECTOR = 0.15, 3.5
-_PER_FORMED_VALUE, _PER_FORMED_PIECE = 0.09, 60  # of Strassen's operands, for each term of the sum
+_PER_FORMED_VALUE, _PER_FORMED_PIECE = 0.08, 60  # of Strassen's operands, for each term of the sum
 _PER_STREAM_START = 400  # until the hardware prefetcher follows a new stretch of B from beyond L2
 _EXPOSED = 0.15  # of the time of a transfer that could hide behind arithmetic, the share that shows all the same
 _STREAMS_FOR_BANDWIDTH = 4

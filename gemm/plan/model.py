@@ -23,6 +23,8 @@ def cheapest(
 ) -> Plan:
     """`fixed` holds fields of the plan that are already decided. Its blocks are whole tiles."""
     model = CostModel(problem, cpu)
+    # Two levels of Strassen take half a second to compile, so only the tuner or the caller picks them.
+    kernels = tuple(kernel for kernel in kernels if kernel.method.levels < 2) or kernels
     useful = fixed.get("threads") or max(1, min(threads, problem.macs // _MACS_PER_THREAD))
     is_close_call = "threads" not in fixed and useful > 1 and problem.macs < 8 * _MACS_PER_THREAD
     least_seconds, found = math.inf, []
@@ -69,7 +71,7 @@ def _blockings(
         return blocks(k_block, m_most, n_most if levels else max(n_most, _LEAST_SHARING), "columns")
 
     # Reading a strip of B from L2 costs little, but Strassen's widened operand has to stay in L1.
-    k_most = l1_room * 4**levels // (2 * kernel.out_width) if levels else l2_room // 2 // kernel.out_width
+    k_most = (3 * l1_room * 4**levels // 4 if levels else l2_room // 2) // kernel.out_width
     if rows <= height and not levels:  # B is read once, so there is nothing to keep
         k_most = max(k_most, l2_room // (rows * itemsize))
     k_block = fixed.get("k_block") or min(_even(problem.k, k_most, k_step), round_up(problem.k, k_step >> levels))
