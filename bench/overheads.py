@@ -1,6 +1,7 @@
 """What surrounds the product: packing B, the first result, an unbound call, idle threads and memory."""
 
 import argparse
+import functools
 import multiprocessing
 import os
 import statistics
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 import gemm
+from gemm.pack import pack
 
 from .problem import Problem
 from .shapes import Shape, shape_name
@@ -33,21 +35,25 @@ def _seconds(run: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def packing() -> None:
-    """A peer's set-up for a tiny B is taken off its time, so that building its graph is not counted."""
+def _packing_s(problem: Problem) -> dict[str, float]:
     from .peers import prepare_all
 
+    seconds = {name: peer.pack_s for name, peer in prepare_all(problem, 1).items()}
+    for name, order in (("[K, N]", "C"), ("[N, K]", "F")):
+        b = problem.b.copy(order)  # type: ignore[arg-type]
+        seconds[name] = _seconds(functools.partial(pack, b, threads=1))
+    return seconds
+
+
+def packing() -> None:
+    """Each packs a fresh copy of B. Its time for a tiny B is taken off, so that building a graph is not counted."""
     tiny = Problem.uniform((1, 16, 16))
-    for shape in ((1, 768, 768), (1, 4096, 4096)):
+    for shape in ((1, 768, 768), (1, 2048, 2048), (1, 4096, 4096)):
         problem, times = Problem.uniform(shape), dict[str, list[float]]()
-        transposed = Problem(problem.a, np.asfortranarray(problem.b), problem.bias, problem.b_scale)
-        for _ in range(7):
-            setups = prepare_all(tiny, 1)
-            now = {name: peer.pack_s - setups[name].pack_s for name, peer in prepare_all(problem, 1).items()}
-            for name, given in (("[K, N]", problem), ("[N, K]", transposed)):
-                now[name] = _seconds(lambda: gemm.pack.pack(given.b, threads=1))  # noqa: B023
-            for name, seconds in now.items():
-                times.setdefault(name, []).append(seconds)
+        for _ in range(11):
+            setups = _packing_s(tiny)
+            for name, seconds in _packing_s(problem).items():
+                times.setdefault(name, []).append(seconds - setups[name])
         medians = {name: 1e3 * statistics.median(values) for name, values in times.items()}
         ours = ", ".join(f"{medians.pop(name):.2f} ms from {name}" for name in ("[K, N]", "[N, K]"))
         fastest = min(medians, key=medians.__getitem__)
@@ -125,9 +131,7 @@ def _peak_growth(m: int) -> tuple[int, int]:
 def memory() -> None:
     for m in (1_000, 10_000, 400_000):
         growth, packed = [_in_new_process(_peak_growth, m) for _ in range(2)][-1]  # the first fills the code cache
-        print(
-            f"memory at {m}x768x768 on two threads: {growth / 2**20:.1f} MiB more, of which packed B is {packed / 2**20:.1f}"
-        )
+        print(f"memory at {m}x768x768, two threads: {growth / 2**20:.1f} MiB more; packed B is {packed / 2**20:.1f}")
 
 
 PARTS = {part.__name__: part for part in (first_result, unbound_call, idle, memory, packing)}

@@ -12,6 +12,8 @@ from gemm.isa.arm import add_pairs, neon_registers
 from gemm.isa.common import pinned
 from gemm.isa.pairs import multiply_pairs
 
+_CACHE_LINE = 64
+
 
 @dataclass(frozen=True)
 class PackSpec:
@@ -34,6 +36,10 @@ class PackSpec:
                 square = args.pointer("panels") + (column * k_padded + down.index * width)
                 for index, group in enumerate(groups):
                     (square + index * group.type.nbytes).store(group)
+                if self.transposed:  # a square's worth of the next panel: the hardware follows short streams badly
+                    ahead = b + ((across.index + width) * args.integer("b.column") + down.index * width)
+                    for line in range(0, width * k_step, _CACHE_LINE):
+                        f.prefetch(ahead + line)
                 for name, more in zip(names, self._sums(groups), strict=True):
                     total = args.pointer(name) + column * 4
                     total.store(total.load(more.type) + more)
@@ -66,25 +72,32 @@ class PackSpec:
 
         if not self.transposed:
             return [_interleave(loaded[first : first + depth], 1) for first in range(0, k_step, depth)]
+        if self.target.arch == "x86_64" and k_step == 16 and width * depth % 16 == 0:
+            return _transpose_in_lanes(loaded, depth)
         square = _interleave(loaded, depth)
         return [square.part(first, width * depth) for first in range(0, width * k_step, width * depth)]
 
     def _sums(self, groups: list[Value]) -> list[Value]:
-        depth, wide = self.layout.depth, [group.to(I16) for group in groups]
+        depth = self.layout.depth
+        lanes = min(self.target.vector_bits // 16, groups[0].type.lanes)
+        if self.target.arch == "x86_64":
+            starts = range(0, groups[0].type.lanes, lanes)
+            wide = [[group.part(start, lanes).to(I16) for group in groups] for start in starts]
+        else:
+            wide = [[group.to(I16) for group in groups]]
+        totals = [sum(others, first) for first, *others in wide]  # at most 64 bytes to a lane, which 16 bits hold
         if self.target.arch == "aarch64" and depth >= 4:
             first, *others = map(add_pairs, groups)
             total, depth = add_pairs(sum(others, first)), depth // 4
+        elif self.target.arch == "x86_64" and depth >= 2:
+            total, depth = join([multiply_pairs(part, part.like(1)) for part in totals]), depth // 2
         else:
-            total = sum(wide[1:], wide[0]).to(I32)  # at most 64 bytes to a lane, which 16 bits hold
+            total = join(totals).to(I32)
         parts = [total.shuffle(range(j, total.type.lanes, depth)) for j in range(depth)]
         sums = [sum(parts[1:], parts[0])]
         if self.layout.cross_sums:
-            lanes = min(self.target.vector_bits // 16, wide[0].type.lanes)
-            products = [
-                join([multiply_pairs(x.part(i, lanes), y.part(i, lanes)) for i in range(0, x.type.lanes, lanes)])
-                for x, y in zip(wide[::2], wide[1::2], strict=True)
-            ]
-            sums.append(sum(products[1:], products[0]))
+            products = [list(map(multiply_pairs, part[::2], part[1::2])) for part in wide]
+            sums.append(join([sum(others, first) for first, *others in products]))
         return sums
 
 
@@ -98,6 +111,22 @@ def _interleave(vectors: list[Value], unit: int) -> Value:
     # Register by register, and pinned: otherwise LLVM merges the rounds into table look-ups, and spills the tables.
     zipped = [_zip(left, right, unit) for left, right in zip(neon_registers(x), neon_registers(y), strict=True)]
     return join([pinned(half) for pair in zipped for half in neon_registers(pair)])
+
+
+def _transpose_in_lanes(columns: list[Value], unit: int) -> list[Value]:
+    """From columns of 16 bytes to groups. x86 zips each 128-bit lane by itself, so each lane takes its own columns."""
+    count = 16 // unit
+    vectors = [pinned(join(columns[first::count])) for first in range(count)]
+    size = vectors[0].type.lanes
+    halves = [
+        [lane + half + start + side + j for lane in range(0, size, 16) for start in range(0, 8, unit)
+         for side in (0, size) for j in range(unit)]
+        for half in (0, 8)
+    ]  # fmt: skip
+    for _ in range(count.bit_length() - 1):
+        pairs = zip(vectors[: count // 2], vectors[count // 2 :], strict=True)
+        vectors = [pinned(x.shuffle(half, y)) for x, y in pairs for half in halves]
+    return vectors
 
 
 def _zip(x: Value, y: Value, unit: int) -> Value:

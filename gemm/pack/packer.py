@@ -16,7 +16,7 @@ from gemm.runtime import Argument, Code, Job, WrongResultError, buffers, load
 from .file import MOST_K
 from .weights import PackedWeights, panels, sizes, sums
 
-_STRIP_COLUMNS = 256  # whole cache lines from each row of B, and few enough panels for the TLB
+_STRIP_COLUMNS = 4096  # a page from each row of B, so that the hardware prefetches it
 _BYTES_PER_THREAD = 1 << 18
 
 
@@ -45,10 +45,12 @@ def blank(b: np.ndarray, layout: Layout, allocate: Callable[[int], np.ndarray]) 
     return weights
 
 
-def pack_arguments(spec: PackSpec, b: np.ndarray, weights: PackedWeights) -> tuple[dict[str, Argument], int]:
+def pack_arguments(
+    spec: PackSpec, b: np.ndarray, weights: PackedWeights, threads: int = 1
+) -> tuple[dict[str, Argument], int]:
     """The packer's arguments, and its number of work items."""
     (multi, k, n), totals = sizes(weights), sums(weights)
-    strip = spec.layout.width if spec.transposed else round_up(_STRIP_COLUMNS, spec.layout.width)
+    strip = round_up(1 if spec.transposed else min(ceil_div(n, threads), _STRIP_COLUMNS), spec.layout.width)
     arguments: dict[str, Argument] = {
         "b": b,
         **dict(zip(("b.multi", "b.row", "b.column"), (0, *b.strides)[-3:], strict=True)),
@@ -67,7 +69,7 @@ def pack_arguments(spec: PackSpec, b: np.ndarray, weights: PackedWeights) -> tup
 
 def _run(code: Code, spec: PackSpec, b: np.ndarray, threads: int) -> PackedWeights:
     weights = blank(b, spec.layout, buffers.allocate)
-    Job(code, *pack_arguments(spec, b, weights), threads)()
+    Job(code, *pack_arguments(spec, b, weights, threads), threads)()
     return weights
 
 
