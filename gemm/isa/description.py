@@ -123,6 +123,9 @@ class Method:
 
     def efficiency(self, height: int, width: int) -> float:
         """The share of the instruction set's peak that this tile should reach."""
+        if self.levels:
+            inner = replace(self, levels=0, row_step=1)
+            return inner.efficiency(height >> self.levels, width >> self.levels) * (8 / 7) ** self.levels
         rows, vectors = -(-height // self.row_step), width * self.row_step / self.lanes
         hidden = min(1.0, rows * vectors / self.chains)
         return self.speed * min(hidden, 1 / (1 + self.a_cost / vectors + self.b_cost / rows))

@@ -4,7 +4,7 @@ The usual `smull`, `smlal`, `sadalp` is not exact: two products of −128 × −
 share. Here no 16-bit lane ever holds more than one product.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gemm.cpu import Cpu
 from gemm.ir import I8, I16, I32, Target, Type, Value
@@ -40,7 +40,7 @@ class Pairwise(TwoLanesPerColumn):
 class Widening(ArmMethod):
     """`smlal` by element on 16-bit values, for in-order cores, where `sadalp` would take the multiply's turn.
 
-    B is loaded, and then widened, some turns before it is used.
+    B is loaded, and then widened, some turns before it is used. Strassen's operands are wide already.
     """
 
     a_type: Type = I16
@@ -52,11 +52,12 @@ class Widening(ArmMethod):
     def step(self, step: Step, sums: list[Value]) -> list[Value]:
         sums, vectors, ahead = list(sums), step.width // 4, 1 if step.height > 2 else 2
         order = [(k, column) for k in range(step.layout.k_step) for column in range(0, step.width, 8)]
+        b_type = (I8 if step.b_itemsize == 1 else I16) * 8
         loaded: list[Value] = []
         widened: list[Value] = []
         a = [self.load(step.a(row), I16 * 4) for row in range(step.height)]
         for index, (k, column) in enumerate(order):
-            loaded += [self.load(step.b(c, later), I8 * 8) for later, c in order[len(loaded) : index + ahead + 2]]
+            loaded += [self.load(step.b(c, later), b_type) for later, c in order[len(loaded) : index + ahead + 2]]
             widened += [
                 pinned((b if self.lowered else pinned(b)).to(I16)) for b in loaded[len(widened) : index + ahead + 1]
             ]
@@ -71,17 +72,21 @@ class Widening(ArmMethod):
 
 
 def describe(cpu: Cpu) -> Isa:
-    method: Method = Pairwise(name="pairwise", tiles=((3, 16), (2, 16), (1, 32)), lanes=2, a_cost=0.5, b_cost=0.05)
-    layout = Layout(width=16, depth=4)
+    methods: tuple[Method, ...]
     if cpu.in_order:
         layout = Layout(width=16, depth=1, k_step=8)  # a longer step gains 2%, and doubles the time to compile
         tiles = ((5, 16), (4, 16), (2, 32), (1, 32))
-        method = Widening(name="widening", tiles=tiles, lanes=4, speed=0.5, b_cost=0.5, chains=4)
+        plain = Widening(name="widening", tiles=tiles, lanes=4, speed=0.5, b_cost=0.5, chains=4)
+        # The cost model's price for forming operands is an out-of-order core's, so it is shown less of the gain.
+        methods = (plain, replace(plain, name="strassen", tiles=((10, 32),), levels=1, row_step=10, speed=0.47))
+    else:
+        layout = Layout(width=16, depth=4)
+        methods = (Pairwise(name="pairwise", tiles=((3, 16), (2, 16), (1, 32)), lanes=2, a_cost=0.5, b_cost=0.05),)
     return Isa(
         name="neon",
         needs=NEEDS,
         target=Target.of(cpu, NEEDS),
         layout=layout,
-        methods=(method,),
+        methods=methods,
         macs_per_cycle=macs_per_cycle(cpu, "neon", 8),
     )
