@@ -159,6 +159,12 @@ class Value:
             cast = "trunc" if new.bits < old.bits else "sext" if signed else "zext"
         return self.f.emit(new, f"{cast} {self} to {new}")
 
+    def to_near_int32(self) -> "Value":
+        """Of floats in range: a whole one exactly, and any other as either of its neighbours."""
+        if self.f.target.arch != "riscv64":
+            return self.to(I32)
+        return self.f.call(self.type.of(I32), "llvm.lrint", self)  # the truncating instruction crashes qemu 7.2
+
     def bitcast(self, kind: Type) -> "Value":
         return self if kind == self.type else self.f.emit(kind, f"bitcast {self} to {kind}")
 
