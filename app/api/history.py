@@ -15,7 +15,7 @@ router = new_router("history")
 @router.get("/runs", response_model=Page[RunSummary], responses=OR_CSV)
 def list_runs(query: Annotated[RunListing, Query()], service: TheService) -> Any:
     """Every timed product: runs, and the winners of finished tunings."""
-    return list_table(service.database, "runs", RunSummary, query)
+    return list_table(service.database, "best_runs" if query.best else "runs", RunSummary, query)
 
 
 @router.get("/machines", response_model=list[MachineRuns])

@@ -9,7 +9,7 @@ from gemm.cpu import host
 from gemm.plan.cost import Rates
 from gemm.tune.calibration import stored_rates
 
-from ..schemas.host import HostReply, Measured, this_host
+from ..schemas.host import HostReply, describe_rates, this_host
 from .routing import TheService, new_router
 
 router = new_router("machines")
@@ -28,14 +28,5 @@ async def read_host(
         **dict(this_host()),
         isas=[each.name for each in isa.available(host())],
         kernels=[kernel.name for kernel in isa.kernels(host())],
-        measured=None if rates is None else _measured(rates),
-    )
-
-
-def _measured(rates: Rates) -> Measured:
-    return Measured(
-        peak_gops=2 * rates.macs_per_s / 1e9,
-        l2_bytes_per_s=rates.l2_bytes_per_s,
-        l3_bytes_per_s=rates.l3_bytes_per_s,
-        memory_bytes_per_s=rates.memory_bytes_per_s,
+        measured=describe_rates(rates),
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from .base import Reply
-from .host import Host
+from .host import Host, Measured
 
 FleetCpu = Annotated[
     str | None,
@@ -23,6 +23,7 @@ class FleetWorker(Reply):
     version: str = Field(description="Of gemmtune")
     started_at: str
     job: str | None = Field(description="The job that it works on")
+    measured: Measured | None = Field(default=None, description="From a tuning's probe in the last day")
 
 
 class Workers(Reply):

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from gemm import isa
 from gemm.cpu import Cpu, host
+from gemm.plan.cost import Rates
 
 from .base import Reply
 
@@ -55,6 +56,17 @@ def describe_cpu(cpu: Cpu) -> Processor:
         l2_bytes=cpu.l2_bytes,
         l3_bytes=cpu.l3_bytes,
         cache_source=cpu.cache_source,
+    )
+
+
+def describe_rates(rates: Rates | None) -> Measured | None:
+    if rates is None:
+        return None
+    return Measured(
+        peak_gops=2 * rates.macs_per_s / 1e9,
+        l2_bytes_per_s=rates.l2_bytes_per_s,
+        l3_bytes_per_s=rates.l3_bytes_per_s,
+        memory_bytes_per_s=rates.memory_bytes_per_s,
     )
 
 

@@ -33,6 +33,8 @@ class Listing(BaseModel):
 
 
 class RunListing(Listing):
+    NOT_COLUMNS: ClassVar = Listing.NOT_COLUMNS | {"best"}
+
     sort: Literal[
         "created_at", "kind", "label", "machine", "cpu", "m", "n", "k", "batch", "kernel", "threads", "median_s", "gops"
     ] = "created_at"
@@ -46,6 +48,9 @@ class RunListing(Listing):
     batch: Positive | None = None
     multi: Positive | None = None
     threads: Positive | None = None
+    epilogue: str | None = Field(default=None, description="Such as rope(64)+mulf; empty for runs that have none")
+    weights: Literal["warm", "cold"] | None = None
+    best: bool = Field(default=False, description="Only each machine's fastest run of each shape, epilogue and warmth")
 
 
 class JobListing(Listing):
@@ -79,6 +84,7 @@ class RunSummary(Reply):
     k: int
     batch: int
     multi: int
+    epilogue: str
     kernel: str
     k_block: int
     n_block: int

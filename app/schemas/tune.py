@@ -8,6 +8,7 @@ from gemm.cpu import host
 from gemm.isa import find_kernel
 from gemm.ops.workbench import MOST_MACS
 from gemm.plan import checked_overrides
+from gemm.plan.roofline import Roofline
 from gemm.tune.space import checked_values
 
 from .. import limits
@@ -16,6 +17,7 @@ from ..settings import Settings
 from .base import Reply, examples
 from .epilogue import n_multiple
 from .fleet import FleetCpu
+from .graph import LogLine
 from .host import Host
 from .plan import PlanReply
 from .problem import ProblemRequest, Sizes
@@ -168,6 +170,8 @@ class TuneResult(Tuning):
     host: Host
     timed: Workload
     record_id: str | None = Field(description="The winner's id in /v1/records, if it was stored")
+    roof: Roofline | None = Field(None, description="The measured rates behind `roofline`, for the winner's threads")
+    log: list[LogLine] = Field([], description="The op log of the winner")
     notes: list[str]
 
 

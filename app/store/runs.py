@@ -45,8 +45,14 @@ def _add(database: Database, origin: Row, result: Row, timed: Row) -> str:
         "created_at": now(),
         "machine": result["host"]["name"],
         "cpu": result["host"]["cpu"],
+        "epilogue": _epilogue(result.get("workload") or ""),
         "gops": 2 * problem.macs / timed["median_s"] / 1e9,
         "result": result,
     }
     database.insert("runs", row)
     return id
+
+
+def _epilogue(workload: Row | str) -> str:
+    """A tuning's workload is text, with the output stage last."""
+    return workload.rpartition("+")[0] if isinstance(workload, str) else workload["epilogue"]

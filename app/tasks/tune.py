@@ -3,13 +3,16 @@
 import warnings
 from typing import Any
 
+from gemm.cpu import host as host_cpu
 from gemm.tune.arena import Progress
+from gemm.tune.calibration import roofline_of, stored_rates
 from gemm.tune.result import Result
 
 from ..errors import blaming_named
 from ..schemas.host import this_host
 from ..schemas.tune import TuneRequest
 from .control import Control
+from .oplog import log_of
 from .workload import FIELDS, build_op, describe_workload, operands_for
 
 CACHES_NOT_USED = "The cache sizes given were not used: tuning measures this machine, with the caches that it has."
@@ -42,6 +45,15 @@ def tune(payload: dict[str, Any], control: Control) -> dict[str, Any]:
     notes = [str(warning.message) for warning in warned if warning.category is RuntimeWarning]
     return result.to_dict() | {
         "host": host,
+        "roof": _roof(result, op._output.out_type(operands.a.dtype).itemsize),
+        "log": log_of(op, problem, operands.a, result.best.plan, result.best.median_s),
         "timed": describe_workload(request, operands, op).model_dump(),
         "notes": notes + [CACHES_NOT_USED] * request.names_target,
     }
+
+
+def _roof(result: Result, c_itemsize: int) -> dict[str, Any] | None:
+    if not (result.roofline and (rates := stored_rates())):
+        return None
+    cold = result.weights == "cold"
+    return roofline_of(result.problem, result.best.plan, host_cpu(), rates, cold=cold, c_itemsize=c_itemsize).to_dict()
