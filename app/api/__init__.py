@@ -7,10 +7,12 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from .. import dashboard
 from ..service import Service
 from . import (
     acl,
     cpus,
+    export,
     graph,
     health,
     history,
@@ -45,6 +47,7 @@ ROUTERS = [
     tune.router,
     jobs.router,
     records.router,
+    export.router,
     history.router,
     health.router,
 ]
@@ -62,6 +65,7 @@ def create_app(service: Service) -> FastAPI:
         summary="Exact int8 GEMM: plans, verified timings and tuning",
         version=version("gemmtune"),
         lifespan=lifespan,
+        docs_url=None,  # FastAPI's own page loads from a CDN; the dashboard has one that does not
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
@@ -69,6 +73,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     for router in ROUTERS:
         app.include_router(router)
+    dashboard.install(app)
     problems.install(app)
     describe_errors_and_token(app)
     # The last one added sees a request first.

@@ -1,0 +1,38 @@
+// Two machines' speeds against each other, a point for each product that both have timed.
+
+import * as format from "../format.js";
+import { colour } from "../theme.js";
+import { lines, plain, plot } from "./plot.js";
+
+/** `pairs` are { a, b }, each a run. */
+export function parityChart(pairs, nameA, nameB) {
+  const top = 1.08 * pairs.reduce((most, { a, b }) => Math.max(most, a.gops, b.gops), 0);
+  const label = `The speed of ${nameB} against that of ${nameA}. The table below lists the points.`;
+
+  return plot({ label, height: 340 }, () => ({
+    traces: [
+      {
+        type: "scatter",
+        mode: "lines",
+        x: [0, top],
+        y: [0, top],
+        line: { color: colour("line-strong"), width: 1 },
+        hoverinfo: "skip",
+      },
+      {
+        type: "scatter",
+        mode: "markers",
+        x: pairs.map(({ a }) => a.gops),
+        y: pairs.map(({ b }) => b.gops),
+        marker: { color: colour("measured"), size: 8, opacity: 0.8 },
+        hovertext: pairs.map(({ a, b }) =>
+          lines(format.shape(a), a.epilogue, `${nameA}: ${format.gops(a.gops)}`, `${nameB}: ${format.gops(b.gops)}`),
+        ),
+      },
+    ],
+    layout: {
+      xaxis: { title: `${plain(nameA)}, GOPS`, range: [0, top] },
+      yaxis: { title: `${plain(nameB)}, GOPS`, range: [0, top] },
+    },
+  }));
+}

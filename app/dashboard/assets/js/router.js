@@ -1,0 +1,58 @@
+// Shows the view that the URL's fragment names. A view is `async ({ id, query, signal }) => children`.
+
+import { fill } from "./dom.js";
+import { link, pageHeader } from "./parts/layout.js";
+import { empty, failure, loading } from "./parts/states.js";
+import { currentUrl } from "./urls.js";
+
+const HOME = "try";
+const main = document.querySelector("main");
+
+export function startRouter(views) {
+  let visit;
+
+  async function show({ moveFocus }) {
+    visit?.abort();
+    const { signal } = (visit = new AbortController());
+    const { path, query } = currentUrl();
+    const parts = (path || HOME).split("/");
+    markSection(parts[0]);
+    fill(main, loading("Loading…"));
+    let content;
+    try {
+      const { view, id } = find(views, parts);
+      content = await view({ id, query, signal });
+    } catch (error) {
+      if (signal.aborted) return;
+      const title = error.status === 404 ? "Not found" : "This view could not be shown";
+      content = [pageHeader(title), failure(error, () => show({ moveFocus: true }))];
+    }
+    if (signal.aborted) return;
+    fill(main, content);
+    const heading = main.querySelector("h1");
+    document.title = `${heading.textContent} · gemmtune`;
+    if (moveFocus) {
+      scrollTo(0, 0);
+      heading.focus({ preventScroll: true });
+    }
+  }
+
+  document.getElementById("skip").addEventListener("click", () => main.focus());
+  addEventListener("hashchange", () => show({ moveFocus: true }));
+  show({ moveFocus: false });
+}
+
+function find(views, parts) {
+  for (const [pattern, view] of Object.entries(views)) {
+    const wanted = pattern.split("/");
+    const fits = (part, index) => (part === ":id" ? /^\w+$/.test(parts[index]) : part === parts[index]);
+    if (wanted.length === parts.length && wanted.every(fits)) return { view, id: parts[wanted.indexOf(":id")] };
+  }
+  return { view: () => [pageHeader("Not found"), empty("No view has this address.", link(HOME, "Try a shape"))] };
+}
+
+function markSection(section) {
+  for (const tab of document.querySelectorAll(".top nav a")) {
+    tab.ariaCurrent = tab.hash === `#/${section}` ? "page" : null;
+  }
+}

@@ -1,0 +1,25 @@
+// A view's URL is `#/path?query`, so the service has only one page to serve, under any prefix.
+
+export function currentUrl() {
+  const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
+  return { path: path.replace(/\/$/, ""), query: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+export function withQuery(path, query = {}) {
+  const text = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null)).toString();
+  return text ? `${path}?${text}` : path;
+}
+
+export const withoutBlanks = (values) =>
+  Object.fromEntries(Object.entries(values).filter(([, value]) => value != null && value !== "" && value !== false));
+
+export const href = (path, query = {}) => withQuery(`#/${path}`, withoutBlanks(query));
+
+export function go(path, query) {
+  location.hash = href(path, query);
+}
+
+/** Keeps the URL in step with a view that changes in place. */
+export function remember(path, query) {
+  history.replaceState(null, "", href(path, query));
+}

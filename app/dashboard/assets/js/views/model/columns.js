@@ -1,0 +1,32 @@
+// The columns that name a model's products, before tuning and after. A row has a `shape`.
+
+import { h } from "../../dom.js";
+import * as format from "../../format.js";
+import { numberColumn, textColumn } from "../../parts/table.js";
+
+const macs = ({ batch, m, n, k }) => batch * m * n * k;
+
+function names({ shape: { names } }) {
+  return [names[0], names.length > 1 && h("span.muted", ` +${format.whole(names.length - 1)}`)];
+}
+
+export function shapeColumns(rows) {
+  const some = (has) => rows.some(({ shape }) => has(shape));
+  return [
+    some((shape) => shape.names.length) && textColumn("Name", ({ shape }) => shape.names[0], { cell: names, wraps: true }),
+    some((shape) => shape.phase) && textColumn("Phase", ({ shape }) => shape.phase),
+    { title: "M×N×K", cell: ({ shape }) => format.shape(shape), sort: ({ shape }) => macs(shape) },
+    some((shape) => shape.epilogue.length) && textColumn("Steps", ({ shape }) => format.steps(shape.epilogue)),
+    numberColumn("Calls", ({ shape }) => shape.count, format.whole),
+  ].filter(Boolean);
+}
+
+export function shapeRecord({ names, phase, batch, m, n, k, count, epilogue }) {
+  return { name: names[0], phase, batch, m, n, k, count, steps: format.steps(epilogue) };
+}
+
+/** Phase by phase, as the file has them, and within each the largest `share` first. */
+export function byShare(rows) {
+  const phases = [...Map.groupBy(rows, ({ shape }) => shape.phase).values()];
+  return phases.flatMap((own) => own.toSorted((a, b) => (b.share ?? 0) - (a.share ?? 0)));
+}

@@ -1,0 +1,109 @@
+// A file's products, each with its predicted share of the time, and the form that tunes them.
+
+import { post } from "../../api.js";
+import { fill, h } from "../../dom.js";
+import * as format from "../../format.js";
+import { measured, predicted, predictedBadge, withBar } from "../../parts/figures.js";
+import { fleetChoice } from "../../parts/fleet-choice.js";
+import { clearErrors, field, focusError, hasErrors, placeErrors, readPositive, readWhole } from "../../parts/form.js";
+import { card, notes } from "../../parts/layout.js";
+import { empty, failure, loading, whileBusy } from "../../parts/states.js";
+import { csvButton, numberColumn, table } from "../../parts/table.js";
+import { go, withoutBlanks } from "../../urls.js";
+import { byShare, shapeColumns, shapeRecord } from "./columns.js";
+
+const MOST_PLANNED = 300; // a request each; a longer list is shared out by multiply-adds
+const AT_ONCE = 4;
+
+async function predictedSeconds({ m, n, k, batch, b_matrices: multi }, signal) {
+  try {
+    return (await post("v1/plan", { m, n, k, batch: batch / multi, multi }, signal)).plans.model.predicted_s;
+  } catch (error) {
+    if (error.status === 422) return null; // past a limit
+    throw error;
+  }
+}
+
+async function withShares(shapes, planned, signal) {
+  const rows = shapes.map((shape) => ({ shape, predicted_s: null }));
+  for (let start = 0; planned && start < rows.length; start += AT_ONCE) {
+    const plan = async (row) => (row.predicted_s = await predictedSeconds(row.shape, signal));
+    await Promise.all(rows.slice(start, start + AT_ONCE).map(plan));
+  }
+  const cost = ({ shape, predicted_s }) => shape.count * (planned ? predicted_s : shape.batch * shape.m * shape.n * shape.k);
+  for (const phase of Map.groupBy(rows, ({ shape }) => shape.phase).values()) {
+    const total = phase.reduce((sum, row) => sum + cost(row), 0);
+    for (const row of phase) row.share = cost(row) ? cost(row) / total : null;
+  }
+  return byShare(rows);
+}
+
+function shapesTable(rows, planned) {
+  const columns = [
+    ...shapeColumns(rows),
+    rows.some(({ shape }) => shape.logged_s) &&
+      numberColumn("In the log, all calls", ({ shape }) => shape.logged_s, (time) => measured(format.seconds(time))),
+    planned && numberColumn("A call", (row) => row.predicted_s, (time) => predicted(format.seconds(time))),
+    numberColumn(
+      planned ? "Share of the time" : "Share of the multiply-adds",
+      (row) => row.share,
+      (share) => withBar(predicted(format.percent(share)), share),
+    ),
+  ];
+  return table({ label: "Products", columns: columns.filter(Boolean), rows });
+}
+
+function tuneForm({ filename, shapes }, workers, signal) {
+  const label = field("label", "Label", { value: filename.slice(0, 200), maxlength: 200 });
+  const budget = field("budget_s", "Seconds in all", { placeholder: "60", inputmode: "decimal" });
+  const threads = field("threads", "Threads", { placeholder: "All cores", inputmode: "numeric" });
+  const [worker, trouble] = [fleetChoice(workers), h("div.slot")];
+
+  async function tune() {
+    clearErrors(form);
+    const options = { budget_s: readPositive(budget), threads: readWhole(threads), label: label.input.value, cpu: worker?.input.value };
+    try {
+      if (!hasErrors(form)) go(`model/${(await post("v1/tune", withoutBlanks({ shapes, ...options }), signal)).id}`);
+    } catch (error) {
+      if (!signal.aborted) fill(trouble, placeErrors(form, error));
+    }
+    focusError(form);
+  }
+
+  function submit(event) {
+    event.preventDefault();
+    whileBusy(event.submitter, tune);
+  }
+
+  const form = h("form.inline", { onsubmit: submit }, label, budget, threads, worker, h("button.primary", "Tune them all"));
+  return [form, trouble];
+}
+
+function leftOut({ where, what, reason, count, share }) {
+  const part = share == null ? "" : `, ${format.percent(share)} of the multiply-adds`;
+  return `Not covered: ${what} at ${where} (${format.count(count, "time")}${part}): ${reason}`;
+}
+
+export function shapesCard(listing, workers, signal) {
+  const { filename, shapes } = listing;
+  const title = `${filename}: ${format.count(shapes.length, "shape")}`;
+  const remarks = notes([...listing.notes, ...listing.not_covered.map(leftOut)]);
+  if (!shapes.length) return card({ title }, empty("The file holds no product that can be tuned. Choose another."), remarks);
+  const [body, download] = [h("div", loading("Planning each shape…")), h("span")];
+  const planned = shapes.length <= MOST_PLANNED;
+
+  async function showRows() {
+    try {
+      const rows = await withShares(shapes, planned, signal);
+      const record = ({ shape, predicted_s, share }) => ({ ...shapeRecord(shape), predicted_s, predicted_share: share });
+      fill(body, shapesTable(rows, planned));
+      fill(download, csvButton("shapes.csv", rows, record));
+    } catch (error) {
+      if (!signal.aborted) fill(body, failure(error, showRows));
+    }
+  }
+
+  showRows();
+  const note = `Read as ${listing.format}. A share is of its own phase. Tuning measures the real ones.`;
+  return card({ title, aside: [predictedBadge("this host"), download], note }, tuneForm(listing, workers, signal), body, remarks);
+}

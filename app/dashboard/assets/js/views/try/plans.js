@@ -1,0 +1,85 @@
+// The three plans for the form's shape, and the pictures of the chosen one.
+
+import { cacheFit } from "../../charts/cache-fit.js";
+import { tiling } from "../../charts/tiling.js";
+import { fill, h } from "../../dom.js";
+import * as format from "../../format.js";
+import { predicted, predictedBadge } from "../../parts/figures.js";
+import { card, columns, facts, notes } from "../../parts/layout.js";
+import { planFacts } from "../../parts/timed-run.js";
+
+const RULES = {
+  model: ["gemmtune", "Least cost in the model"],
+  arm_gemm: ["arm_gemm", "The whole K, and n from L2"],
+  arm_gemm_l1: ["arm_gemm, L1", "k from L1, and n from L2"],
+};
+
+export function plansPanel(rule, onchoice) {
+  let chosen = Object.hasOwn(RULES, rule) ? rule : "model";
+  let reply;
+
+  function choose(name) {
+    chosen = name;
+    showChosen();
+    onchoice();
+  }
+
+  // The radio buttons outlive each reply, so that one which has the focus keeps it.
+  const figures = Object.fromEntries(Object.keys(RULES).map((name) => [name, h("span.figures")]));
+  const options = Object.entries(RULES).map(([name, [title, meaning]]) =>
+    h(
+      "label.plan",
+      { "data-rule": name },
+      h("span.title", h("input", { type: "radio", name: "rule", checked: name === chosen, onchange: () => choose(name) }), title),
+      h("span.note", meaning),
+      figures[name],
+    ),
+  );
+  const [badge, details, pictures] = [h("span"), h("div.stack"), h("div")];
+  const choices = h("div.plans", { role: "radiogroup", "aria-label": "Plan" }, options);
+  const shown = h("div.stack", { hidden: true }, card({ title: "Plans", aside: badge }, choices, details), pictures);
+  const hint = h("p.empty", { hidden: true }, "Correct the form, and the plans will follow.");
+
+  function showChosen() {
+    const { problem, cpu, roofline } = reply;
+    const plan = reply.plans[chosen];
+    const { Kernel, Threads, Order } = planFacts(plan);
+    fill(
+      details,
+      facts({
+        Kernel,
+        Threads,
+        Order,
+        "Packed B": format.bytes(plan.packed_bytes),
+        Scratch: format.bytes(plan.scratch_bytes),
+        "Roofline limit": roofline && [predicted(format.gops(roofline.limit_gops)), `, by ${roofline.bound}`],
+      }),
+      notes([...plan.warnings, ...reply.notes].map(format.sentence)),
+    );
+    fill(
+      pictures,
+      columns(
+        card({ title: "Blocks", note: "The first block of each is filled. Not to scale." }, tiling(problem, plan)),
+        card({ title: "Working sets", aside: predictedBadge() }, cacheFit(plan, cpu)),
+      ),
+    );
+  }
+
+  function show(newer) {
+    reply = newer;
+    for (const [name, element] of Object.entries(figures)) {
+      const plan = reply.plans[name];
+      fill(element, h("span.value", predicted(format.seconds(plan.predicted_s))), h("span.blocks", planFacts(plan).Blocks));
+    }
+    fill(badge, predictedBadge(reply.cpu.cpu));
+    showChosen();
+    [shown.hidden, shown.inert, hint.hidden] = [false, false, true];
+  }
+
+  function markStale() {
+    [shown.inert, hint.hidden] = [true, !shown.hidden];
+  }
+
+  // With no rule named, a run takes a stored winner if there is one.
+  return Object.assign(h("div", hint, shown), { show, markStale, rule: () => (chosen === "model" ? null : chosen) });
+}

@@ -1,0 +1,69 @@
+// All that a finished tuning shows.
+
+import { post } from "../../api.js";
+import { barChart } from "../../charts/bars.js";
+import { heatMap } from "../../charts/heat-map.js";
+import { rooflineChart } from "../../charts/roofline.js";
+import * as format from "../../format.js";
+import { card, columns } from "../../parts/layout.js";
+import { action, empty } from "../../parts/states.js";
+import { go } from "../../urls.js";
+import { opLogCard } from "./op-log.js";
+import { trialsCard } from "./trials.js";
+import { verdictCard } from "./verdict.js";
+
+const BASELINES = {
+  model: "gemmtune's model",
+  arm_gemm: "arm_gemm",
+  arm_gemm_real_caches: "arm_gemm, real caches",
+  acl_hybrid: "Compute Library, hybrid",
+};
+const LEAST_SWEEP_S = 10;
+const LEAST_PROBING_S = 2; // a shorter tuning does not measure the machine's peak
+
+function again(label, job, changes, least_s) {
+  const body = { ...job.request, ...changes, budget_s: Math.max(job.request.budget_s ?? 0, least_s) };
+  return action(label, async () => go(`tune/${(await post("v1/tune", body)).id}`));
+}
+
+function baselinesCard({ best, baselines, baselines_note }) {
+  const { unit, scale } = format.timeUnit(best.median_s);
+  const bar = (name, { plan, median_s, low_s, high_s }) => ({
+    name,
+    value: median_s * scale,
+    low: low_s * scale,
+    high: high_s * scale,
+    text: format.seconds(median_s),
+    detail: `${plan.kernel}, ${format.blocks(plan)}`,
+  });
+  const rivals = Object.entries(baselines).map(([name, timed]) => bar(BASELINES[name] ?? name, timed));
+  const bars = [{ ...bar("Winner", best), leads: true }, ...rivals.sort((a, b) => a.value - b.value)];
+  const note = `Medians, with 95% intervals. ${baselines_note}`;
+  return card({ title: "Winner and baselines", note }, barChart(`${unit} a call; less is better`, bars, 300));
+}
+
+function heatMapCard(result, job) {
+  const aside = !job.request.sweep && again("Sweep the grid", job, { sweep: true }, LEAST_SWEEP_S);
+  const note = "A cell is the fastest plan timed with those blocks, or the winner. A tie cannot be told from the winner.";
+  return card({ title: "Blocks", aside, note }, heatMap(result));
+}
+
+function rooflineCard({ roof, gops }, job) {
+  if (!roof) {
+    const retry = again("Tune again", job, {}, LEAST_PROBING_S);
+    return card({ title: "Roofline" }, empty(`The machine's peak was not measured. A tuning of ${LEAST_PROBING_S} s does that.`, retry));
+  }
+  const share = gops / roof.limit_gops;
+  const above = share > 1 ? " A kernel that saves multiplications, or a clock that has risen since the probe, can pass it." : "";
+  const note = `${format.percent(share)} of the ${roof.bound} limit, from one core's measured rates × the winner's threads.${above}`;
+  return card({ title: "Roofline", note }, rooflineChart(roof, gops));
+}
+
+export function tuningResult(result, job) {
+  return [
+    verdictCard(result, job),
+    columns(baselinesCard(result), heatMapCard(result, job)),
+    columns(rooflineCard(result, job), result.log?.length > 0 && opLogCard(result.log)),
+    trialsCard(result),
+  ];
+}
