@@ -28,7 +28,8 @@ class Widening(Method):
             for v in range(vectors):
                 b = self._pinned(step.b(v * self.lanes, k).load(I8 * self.lanes).to(I16))
                 for row in range(step.height):
-                    sums[row * vectors + v] += b.to(I32) * a[row].to(I32)
+                    total = sums[row * vectors + v] + b.to(I32) * a[row].to(I32)
+                    sums[row * vectors + v] = self._pinned(total) if step.height == 1 else total
         return sums
 
 
