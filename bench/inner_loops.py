@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from gemm.codegen.finish import ACCUMULATE, OutputSpec
 from gemm.codegen.matmul import MatMulSpec
@@ -32,8 +33,9 @@ def product_spec(kernel: Kernel, in_place: bool = False) -> MatMulSpec:
 
 
 def inner_loops(text: str) -> Iterator[list[str]]:
-    """The instructions of each loop of `multiply` that holds no other, in any architecture's assembly."""
-    function = text.partition("\nmultiply:")[2].partition(".Lfunc_end")[0]
+    """The instructions of each multiplying function's loops that hold no other, in any architecture's assembly."""
+    name = "\ntiles:" if "\ntiles:" in text else "\nmultiply:"  # the first is Strassen's
+    function = text.partition(name)[2].partition(".Lfunc_end")[0]
     _, *pieces = re.split(r"^(\.LBB\w+):.*$", function, flags=re.MULTILINE)
     for label, block in zip(pieces[::2], pieces[1::2], strict=True):
         lines = [" ".join(line.split()) for line in block.splitlines() if line.strip()[:1] not in "./#"]
@@ -64,13 +66,19 @@ def cycles(lines: list[str], llvm_name: str) -> float:
     return (total(2 * _TURNS) - total(_TURNS)) / _TURNS
 
 
-def share_of_peak(kernel: Kernel, llvm_name: str) -> tuple[float, float]:
-    """The share, and the multiply-accumulates per cycle."""
-    loops = [main_loop(kernel, in_place) for in_place in {False, kernel.can_read_a_in_place}]
-    rate = (
-        kernel.out_height * kernel.out_width * kernel.isa.layout.k_step / max(cycles(loop, llvm_name) for loop in loops)
-    )
-    return rate / (kernel.isa.macs_per_cycle * kernel.method.speed), rate
+class Rating(NamedTuple):
+    macs_per_cycle: float
+    share: float
+    load_bound: float  # the share that the loop's loads would allow if they were all that it did
+
+
+def rate(kernel: Kernel, llvm_name: str) -> Rating:
+    loops = (main_loop(kernel, in_place) for in_place in {False, kernel.can_read_a_in_place})
+    turn, loop = max((cycles(loop, llvm_name), loop) for loop in loops)
+    macs = kernel.out_height * kernel.out_width * kernel.isa.layout.k_step / 4**kernel.method.levels
+    peak = kernel.isa.macs_per_cycle * kernel.method.speed
+    loading = cycles([line for line in loop if line.startswith("ld")], llvm_name)
+    return Rating(macs / turn, macs / turn / peak, macs / loading / peak)
 
 
 def main() -> int:
@@ -85,10 +93,11 @@ def main() -> int:
                 if kernel.name == args.show:
                     print(*main_loop(kernel), sep="\n")
                 continue
-            share, rate = share_of_peak(kernel, cpu.llvm_name)
+            macs, share, load_bound = rate(kernel, cpu.llvm_name)
             target = TARGETS.get(cpu.name, 0) if kernel.out_height >= LEAST_ROWS else 0
             verdict = f"{'meets' if share >= target else 'MISSES'} {target:.0%}" if target else ""
-            print(f"{cpu.name:14}{kernel.name:24}{share:5.0%}{rate:7.1f} MACs/cycle  {verdict}", flush=True)
+            verdict += f"its loads alone allow {load_bound:.0%}" if load_bound < 1 else ""
+            print(f"{cpu.name:14}{kernel.name:24}{share:5.0%}{macs:7.1f} MACs/cycle  {verdict}", flush=True)
             misses += share < target
     return 1 if misses else 0
 

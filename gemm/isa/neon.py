@@ -78,7 +78,7 @@ def describe(cpu: Cpu) -> Isa:
         tiles = ((5, 16), (4, 16), (2, 32), (1, 32))
         plain = Widening(name="widening", tiles=tiles, lanes=4, speed=0.5, b_cost=0.5, chains=4)
         # The cost model's price for forming operands is an out-of-order core's, so it is shown less of the gain.
-        methods = (plain, replace(plain, name="strassen", tiles=((10, 32),), levels=1, row_step=10, speed=0.47))
+        methods = (plain, replace(plain, name="strassen", tiles=((10, 32),), levels=1, row_step=10, b_cost=0.85))
     else:
         layout = Layout(width=16, depth=4)
         methods = (Pairwise(name="pairwise", tiles=((3, 16), (2, 16), (1, 32)), lanes=2, a_cost=0.5, b_cost=0.05),)

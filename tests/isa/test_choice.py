@@ -55,10 +55,10 @@ def test_sve_serves_at_every_power_of_two_and_neon_at_other_lengths(bits):
 @pytest.mark.parametrize(
     ("name", "one_row", "many_rows"),
     [
-        ("cortex-a53", "neon_widening_", "neon_widening_5x16"),
+        ("cortex-a53", "neon_widening_", "neon_strassen_10x32"),
         ("cortex-a55", ("neon_dot_1x", "neon_dot_2x", "neon_dot_3x"), "neon_dot_split_4x16"),
         ("graviton2", "neon_dot_", "neon_dot_6x16"),
-        ("graviton3", "sve_i8mm_dot_1x", "sve_i8mm_6x32"),
+        ("graviton3", "sve_i8mm_dot_1x", "sve_i8mm_12x16"),
         ("graviton4", "sve_i8mm_dot_1x", "sve_i8mm_6x16"),
         ("apple-m4", "sme_dot_", "sme_mopa_32x32"),
     ],
@@ -66,6 +66,12 @@ def test_sve_serves_at_every_power_of_two_and_neon_at_other_lengths(bits):
 def test_one_row_and_many_get_kernels_of_their_own(name, one_row, many_rows):
     assert choose(Problem(1, 2048, 2048), preset(name), threads=1).kernel.startswith(one_row)
     assert choose(Problem(480, 2048, 2048), preset(name), threads=1).kernel == many_rows
+
+
+@pytest.mark.parametrize("name", ["cortex-a53", "skylake-server"])
+def test_strassens_method_is_kept_for_many_rows(name):
+    few, many = (choose(Problem(m, 2048, 2048), preset(name), threads=1).kernel for m in (20, 480))
+    assert "strassen" in many and "strassen" not in few
 
 
 @pytest.mark.parametrize("name", ["graviton3", "graviton4", "cobalt-100", "apple-m4"])

@@ -26,7 +26,7 @@ INSTRUCTIONS = {
     "avx512_vnni": "vpdpbusd .*zmm",
     "avx_vnni": "vpdpbusd .*ymm",
     "avx512bw": "vpmaddwd .*zmm",
-    "avx2": r"vpmaddwd\s.*ymm",
+    "avx2": "vpmaddwd .*ymm",
     "sme_mopa": "smopa za",
     "sme_dot": r"sdot v.*\[\d\]",
     "sve_i8mm": "smmla z",
@@ -37,11 +37,13 @@ INSTRUCTIONS = {
     "neon_dot": r"sdot v.*\[\d\]",
     "neon_pairwise": "sadalp",
     "neon_widening": r"smlal2 .*\[\d\]",
+    "neon_strassen": r"smlal2 .*\[\d\]",
     "rvv": "vwmacc",
     "hvx": "vrmpy",
 }
 # On x86 only vectors count: it has too few registers for the addresses of twelve rows.
 STACK = {"x86_64": r"mm\d.*%rsp|%rsp.*mm\d", "aarch64": r"\bsp\b", "riscv64": r"\bsp\b", "hexagon": r"\br(29|30)\b"}
+PREFETCH = {"x86_64": "prefetcht0", "aarch64": "pldl1keep", "hexagon": "dcfetch"}  # RISC-V V has no such hint
 FORMS = forms()
 
 
@@ -49,22 +51,26 @@ def test_some_preset_has_each_instruction_set():
     assert {isa.name for _, isa in FORMS} == set(MODULES) - {"portable"}
 
 
+def variants(kernel):
+    """Reading A in place and prefetching both take more registers, so a method's tallest tile is tried with them."""
+    yield product_spec(kernel)
+    if kernel.out_height == max(height for height, _ in kernel.method.tiles) and not kernel.method.levels:
+        yield dataclasses.replace(product_spec(kernel, kernel.can_read_a_in_place), prefetch=1024)
+
+
 @pytest.mark.parametrize(("cpu", "isa"), FORMS, ids=label)
 def test_every_inner_loop_has_its_instruction_and_no_spills(cpu, isa):
     for kernel in isa.kernels:
         instruction = INSTRUCTIONS[max((start for start in INSTRUCTIONS if kernel.name.startswith(start)), key=len)]
-        # Reading A in place takes a register for each row, so the tallest tile is checked that way too.
-        is_tallest = kernel.out_height == max(height for height, _ in kernel.method.tiles)
-        for in_place in {False, kernel.can_read_a_in_place and is_tallest}:
-            text = assembly(product_spec(kernel, in_place).build())
-            if isa.name == "avx2":  # its tiles are chosen by timing, and Strassen's use the stack by design
-                assert re.search(instruction, text)
-                continue
-            loops = ("\n".join(loop) for loop in inner_loops(text))
+        for spec in variants(kernel):
+            loops = ("\n".join(loop) for loop in inner_loops(assembly(spec.build())))
             multiplying = [loop for loop in loops if re.search(instruction, loop)]
             assert len(multiplying) > len(kernel.tail_heights), f"{kernel.name} lacks {instruction}"
             for loop in multiplying:
-                assert not re.findall(f".*{STACK[cpu.arch]}.*", loop), f"{kernel.name} spills, in place: {in_place}"
+                if cpu.arch in PREFETCH:
+                    assert (PREFETCH[cpu.arch] in loop) == bool(spec.prefetch), kernel.name
+                if isa.name != "avx2":  # its tiles are chosen by timing
+                    assert not re.findall(f".*{STACK[cpu.arch]}.*", loop), f"{kernel.name} spills in {spec.a}"
 
 
 def outside_symbols(spec, folder):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gemm
+from gemm import reference
 from gemm.codegen.probe import PeakSpec
 from gemm.cpu import host
 from gemm.ir import ENTRY_POINT, I32, I64, PTR, VOID
@@ -25,17 +26,18 @@ SIGNS = list(itertools.product([np.int8, np.uint8], repeat=2))
 
 @pytest.mark.parametrize("index", range(len(ISA.kernels)), ids=[kernel.name for kernel in ISA.kernels])
 def test_each_kernel_on_two_threads_between_guard_pages(index):
-    """The kernels share out the stages and the signs, and every other one reads A in place if it can."""
+    """The kernels share out the stages and the signs. Half read A in place if they can, and the others prefetch."""
     kernel, rng = ISA.kernels[index], np.random.default_rng(index)
     height, width, k_step = kernel.out_height, kernel.out_width, ISA.layout.k_step
     in_place = index % 2 == 1 and kernel.can_read_a_in_place
     a_dtype, b_dtype = SIGNS[0 if in_place else index // 2 % 4]
     n, k = 2 * width + 3, 3 * k_step + (0 if in_place else 5)
     plan = {"kernel": kernel.name, "k_block": 2 * k_step, "n_block": width, "m_block": height, "pack_a": not in_place}
+    plan |= {"threads": 2, "prefetch": 0 if in_place else 1024}
     for m, values in ((3 * height - 1, extremes), (height + 1, full_range), (1, full_range)):
         stage = random_stage(rng, STAGES[index % 7], a_dtype, b_dtype, n, k, "none" if in_place else "column")
         a, b = values(rng, (m, k), a_dtype), values(rng, (k, n), b_dtype)
-        assert_matches_reference(a, b, stage, plan=plan | {"threads": 2}, threads=2, at_end=m > 1)
+        assert_matches_reference(a, b, stage, plan=plan, threads=2, at_end=m > 1)
 
 
 def test_two_products_of_minus_128_never_share_a_16_bit_lane():
@@ -51,6 +53,15 @@ def test_float_a_is_quantized_row_by_row():
     a = (rng.standard_normal((7, 53)) * rng.uniform(0.01, 100, (7, 1))).astype(np.float32)
     stage = gemm.Dequantize(b_zero_point=3, b_scale=rng.uniform(0.01, 0.1, 21))
     assert_matches_reference(a, full_range(rng, (53, 21), np.int8), stage, plan={"kernel": SMALLEST.name})
+
+
+def test_an_epilogue_gives_the_bits_of_its_steps_alone():
+    rng, plan = np.random.default_rng(0), {"kernel": SMALLEST.name}
+    a, b = full_range(rng, (7, 53), np.int8), full_range(rng, (53, 48), np.int8)
+    stage, steps = gemm.Dequantize(a_scale=0.02, b_scale=0.003), [{"op": "rope", "head_dim": 16}, {"op": "silu"}]
+    rotated = gemm.Rope(n_dims=16)(reference.matmul(a, b, stage).reshape(7, 3, 16), np.arange(7))
+    fused = gemm.MatMul(b, stage, plan=plan, epilogue=steps)(a)
+    np.testing.assert_array_equal(fused, gemm.elementwise("silu", rotated).reshape(7, 48))
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
