@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -27,8 +28,8 @@ _MODEL_LAYERS = ("self_attn.q_proj", "mlp.up_proj", "mlp.down_proj")
 _GROUPS: dict[str, Callable[[Shape], bool]] = {
     "all": lambda shape: True,
     "few rows": lambda shape: shape[0] <= 16,
-    "tiny": lambda shape: shape[0] > 16 and np.prod(shape) < 1e6,
-    "compute-bound": lambda shape: shape[0] > 16 and np.prod(shape) >= 1e6,
+    "tiny": lambda shape: shape[0] > 16 and prod(shape) < 1e6,
+    "compute-bound": lambda shape: shape[0] > 16 and prod(shape) >= 1e6,
 }
 
 
@@ -62,7 +63,7 @@ def race(problem: Problem, threads: int, tune_s: float, rounds: int) -> Row:
         sys.exit(f"{shape_name(problem.shape)}: wrong by {error} output steps")
     peers = prepare_all(problem, threads)
     errors = {name: int(np.abs(peer.result() - exact).max()) for name, peer in peers.items()}
-    runs = {"ours": run, **{name: peer.run for name, peer in peers.items()}}
+    runs: dict[str, Callable[[], object]] = {"ours": run, **{name: peer.run for name, peer in peers.items()}}
     seconds = take_turns(runs, rounds, rest_s=0.06 * (threads > 1))
     ratios = {name: speedup(seconds["ours"], seconds[name]) for name in peers}
     fastest = min(peers, key=ratios.__getitem__)

@@ -175,7 +175,7 @@ class Strassen:
                     pair.append(_signed_sum(values, signs))
                     (target + (2 * k * self._width + 4 * lanes * v)).store(pair[-1])
                 if crosses:
-                    crosses[v] = crosses[v] - multiply_pairs(*pair)
+                    crosses[v] = crosses[v] - multiply_pairs(pair[0], pair[1])
             loop.carry(*crosses)
         for v, total in enumerate(loop.results):
             (piece + 4 * lanes * v).store(total)

@@ -63,7 +63,7 @@ def activations_of(node: ProductNode, tensors: Arrays) -> Activations:
     checked = node.op._activations(a, scale, zero_point)
     if zero_point is not None:
         any_zero_point = np.array(BYTE_RANGES[checked.byte_type], np.int32)
-        node.op._output.require_fit(dataclasses.replace(checked, zero_point=any_zero_point))
+        node.op._output.require_fit(checked._replace(zero_point=any_zero_point))
     return Activations(
         a,
         _in_place("a_scale", scale, checked.scale),

@@ -1,6 +1,6 @@
 """A, with the quantization that a call gives it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,7 @@ FLOAT32, INT8 = np.dtype(np.float32), np.dtype(np.int8)
 _A_TYPES = (*checks.BYTE_TYPES, FLOAT32)
 
 
-@dataclass(frozen=True, eq=False)
-class Activations:
+class Activations(NamedTuple):
     """`scale` and `zero_point` are each one value or one per row; None where the stage or the kernel supplies them."""
 
     a: np.ndarray
@@ -85,11 +84,12 @@ def for_call(
 
 
 def _one_or_per_row(field: str, values: np.ndarray, a: np.ndarray) -> np.ndarray:
-    rows = a.shape[:-1]
     if values.size == 1:
-        return values.reshape(())
+        return values.reshape(()) if values.ndim else values
+    if values.shape == (rows := a.shape[:-1]):
+        return values
     if values.shape == (*rows, 1):
         return values[..., 0]
-    if values.shape not in (rows, rows[-1:]):
+    if values.shape != rows[-1:]:
         raise ValueError(f"{field} must be one value or one per row, {list(rows)}, not {list(values.shape)}")
     return values

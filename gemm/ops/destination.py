@@ -19,7 +19,7 @@ def require_destination(field: str, out: np.ndarray, shape: tuple[int, ...], dty
 
 def require_apart(field: str, out: np.ndarray, other_field: str, other: np.ndarray) -> None:
     try:
-        overlaps = np.shares_memory(out, other, max_work=_OVERLAP_WORK)  # type: ignore[arg-type]
+        overlaps = np.shares_memory(out, other, _OVERLAP_WORK)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         overlaps = True
     if overlaps:

@@ -25,6 +25,7 @@ from .layout import Arrays
 from .output import Output
 from .planning import checked_job
 from .product import problem_of
+from .shortcut import Shortcut, form_of_call
 
 _DEFAULT_M = 128
 _MOST_REMEMBERED_CALLS = 64
@@ -36,7 +37,7 @@ class Bound:
     __slots__ = ("_job", "_run", "plan")
 
     def __init__(self, job: Job | None, plan: Plan, run: Callable[[], None] | None = None) -> None:
-        self._job, self._run, self.plan = job, run or job, plan
+        self._job, self._run, self.plan = job, run or (job and job.run), plan
 
     def __call__(self) -> None:
         if self._run:
@@ -76,6 +77,7 @@ class MatMul:
         self._output = make_output(b, stage, bias, self._epilogue)
         self._tuned: dict[Problem, Plan] = {}
         self._calls: dict[tuple[Any, ...], tuple[Job, Plan]] = {}
+        self._shortcuts: dict[tuple[Any, ...] | None, Shortcut] = {}
         self._latest_plan: Plan | None = None
 
     @property
@@ -136,6 +138,12 @@ class MatMul:
 
         The epilogue reads `positions` and `inputs`, and also stores the results of the steps that `outputs` names.
         """
+        form = None
+        if positions is None and inputs is None and outputs is None:
+            form = form_of_call(a, out, a_scale, a_zero_point)
+            if shortcut := self._shortcuts.get(form):
+                self._latest_plan = shortcut.plan
+                return shortcut(a, out, a_scale, a_zero_point)
         activations = self._activations(a, a_scale, a_zero_point)
         if out is None:
             out = np.empty((*a.shape[:-1], self._output.n), self._output.out_type(a.dtype))
@@ -158,9 +166,15 @@ class MatMul:
             for name, _ in arrays:
                 call[0].set(name, 0)  # the op must not keep the caller's arrays alive
             if len(self._calls) >= _MOST_REMEMBERED_CALLS:
-                self._calls = {}
+                self._forget_calls()
             self._calls[key] = call
         job, self._latest_plan = call
+        if form and not self._epilogue and (a_zero_point is None or output.takes_any_zero_point):
+            if len(self._shortcuts) >= _MOST_REMEMBERED_CALLS:
+                self._shortcuts = {}
+            zero_point_range = checks.BYTE_RANGES[activations.byte_type]
+            defaults = (scale if a_scale is None else None), (zero_point if a_zero_point is None else None)
+            self._shortcuts[form] = Shortcut(*call, out.shape, out.dtype, zero_point_range, *defaults)
         job.run_with(arrays)
         return out
 
@@ -207,7 +221,8 @@ class MatMul:
             return {}
         return self._output.example_inputs((*a.shape[:-1], self._output.n), np.random.default_rng(0))
 
-    reference, example_inputs = _reference, _example_inputs
+    def _forget_calls(self) -> None:
+        self._calls, self._shortcuts = {}, {}
 
     def _output_for(
         self, a: np.ndarray, c: np.ndarray, positions: ArrayLike | None, inputs: Arrays | None, outputs: Arrays | None

@@ -44,6 +44,11 @@ class Output:
     def n_multiple(self) -> int:
         return 1
 
+    @property
+    def takes_any_zero_point(self) -> bool:
+        """Whether no zero point of A could take a sum outside int32."""
+        return self._sum_range.is_always_safe
+
     def out_type(self, a_dtype: np.dtype) -> np.dtype:
         return self.stage.out_type(a_dtype)
 
@@ -55,7 +60,7 @@ class Output:
         elif zero_point is None:
             least = greatest = self.stage.a_zero_point
             checks.require_in_type("a_zero_point", least, greatest, dtype, "a")
-        elif self._sum_range.is_always_safe or not zero_point.size:
+        elif self.takes_any_zero_point or not zero_point.size:
             return
         else:
             least, greatest = int(zero_point.min()), int(zero_point.max())

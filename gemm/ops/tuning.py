@@ -159,7 +159,7 @@ def _as_part(progress: ProgressHook | None, index: int, count: int) -> ProgressH
 def _adopt(op: MatMul, result: Result, store: bool) -> str | None:
     """Returns the id of the record, if one is stored."""
     op._tuned[result.problem] = op._latest_plan = result.best.plan
-    op._calls = {}
+    op._forget_calls()
     model = result.baselines.get("model")
     # Pins can leave a winner that is slower than no tuning at all, and other ops must not inherit that.
     if store and not (model and model.speedup.median < 1):

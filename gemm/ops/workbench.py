@@ -60,10 +60,10 @@ class Workbench:
         drawn = rng.integers(0, shape[2], (problem.batch, problem.m))
         self.a = np.take(rows[:, 0], drawn, axis=1)
         if op.epilogue:  # positions and operands differ from row to row
-            self._keywords["inputs"] = op.example_inputs(self.a)
-            self._expected = np.ascontiguousarray(op.reference(self.a, **self._keywords))
+            self._keywords["inputs"] = op._example_inputs(self.a)
+            self._expected = np.ascontiguousarray(op._reference(self.a, **self._keywords))
         else:
-            self._expected = np.take(op.reference(rows, **self._keywords)[:, 0], drawn, axis=1)
+            self._expected = np.take(op._reference(rows, **self._keywords)[:, 0], drawn, axis=1)
         self.c = np.empty_like(self._expected)
         self._op = op
         self._cold = ColdWeights(op) if cold else None

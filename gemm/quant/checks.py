@@ -7,16 +7,22 @@ import numpy as np
 BYTE_TYPES = (np.dtype(np.int8), np.dtype(np.uint8))
 BYTE_RANGES = {np.dtype(np.int8): (-128, 127), np.dtype(np.uint8): (0, 255)}
 INT32_RANGE = (-(2**31), 2**31 - 1)
+_ROUNDS_TO_ZERO_AND_INFINITY: dict[type, tuple[float, float]] = {
+    np.float32: (2.0**-150, 2.0**128 - 2.0**103),
+    np.float64: (0, np.inf),
+}
 
 
 def integers(field: str, given: Any, low: int, high: int) -> np.ndarray:
     """An int32 copy. Nothing is rounded or clipped."""
+    if type(given) is int and low <= given <= high:
+        return np.array(given, np.int32)
     values = _numbers(field, given)
     if values.dtype.kind not in "iu" and not (values.dtype == object and all(type(v) is int for v in values.flat)):
         raise TypeError(f"{field} must hold integers, not {values.dtype}")
-    if values.size and (values.min() < low or values.max() > high):
-        culprit = values.min() if values.min() < low else values.max()
-        raise ValueError(f"{field} must be from {low} to {high}, not {culprit}")
+    for extreme in extremes(values):
+        if not low <= extreme <= high:
+            raise ValueError(f"{field} must be from {low} to {high}, not {extreme}")
     return values.astype(np.int32, order="C")
 
 
@@ -31,13 +37,22 @@ def reals(field: str, given: Any, dtype: type = np.float64, *, positive: bool = 
     values = _numbers(field, given)
     if values.dtype.kind not in "iuf":
         raise TypeError(f"{field} must hold numbers, not {values.dtype}")
-    with np.errstate(over="ignore"):
-        narrow: np.ndarray = values.astype(dtype, order="C")
-    low = 0 if positive else -np.inf
-    if narrow.size and not (narrow.min() > low and narrow.max() < np.inf):
-        culprit = values[~((narrow > low) & (narrow < np.inf))].flat[0]
-        raise ValueError(f"{field} must be {'positive and ' * positive}finite as a {narrow.dtype}, not {culprit}")
-    return narrow
+    zero, infinity = _ROUNDS_TO_ZERO_AND_INFINITY[dtype]
+    for extreme in extremes(values):
+        if not (zero if positive else -infinity) < extreme < infinity:
+            raise ValueError(f"{field} must be {'positive and ' * positive}finite as a {dtype.__name__}, not {extreme}")
+    return values.astype(dtype, order="C")
+
+
+def extremes(values: np.ndarray) -> tuple[Any, ...]:
+    """The least and the greatest, if any; NaN if there is one. On a few values `min` takes five times as long."""
+    if values.size <= 1:
+        return (values.item(),) if values.size else ()
+    return values.item(values.argmin()), values.item(values.argmax())
+
+
+def scale(field: str, given: Any) -> float:
+    return float(_single(field, scales(field, given)))
 
 
 def real(field: str, given: Any, *, positive: bool = True) -> float:
@@ -48,10 +63,6 @@ def real(field: str, given: Any, *, positive: bool = True) -> float:
 
 def scales(field: str, given: Any) -> np.ndarray:
     return reals(field, given, np.float32)
-
-
-def scale(field: str, given: Any) -> float:
-    return float(_single(field, scales(field, given)))
 
 
 def require_in_type(field: str, low: int, high: int, dtype: np.dtype, owner: str) -> None:

@@ -62,8 +62,16 @@ class Job:
         self._slots.extend(slot_value(arguments[name]) for name in code.slots)
         self._address = self._slots.buffer_info()[0]
 
-    def __call__(self) -> None:
-        self._launch(self._address)
+    def run(self, address: int = 0) -> None:
+        """`address` is that of a changed copy of the slots."""
+        workers = self._pool
+        if self._total_scratch > scratch.nbytes:
+            scratch.resize(self._total_scratch)
+        if self.threads > workers.threads:
+            workers.grow(self.threads)
+        workers.launch(workers.seats, address or self._address, scratch.address)
+
+    __call__ = run
 
     def set(self, name: str, argument: Argument) -> None:
         """Change one argument for every later run."""
@@ -77,12 +85,4 @@ class Job:
         for name, argument in changes:
             if name in slot_of:
                 slots[_HEADER_SLOTS + slot_of[name]] = slot_value(argument)
-        self._launch(slots.buffer_info()[0])
-
-    def _launch(self, job: int) -> None:
-        workers = self._pool
-        if self._total_scratch > scratch.nbytes:
-            scratch.resize(self._total_scratch)
-        if self.threads > workers.threads:
-            workers.grow(self.threads)
-        workers.launch(workers.seats, job, scratch.address)
+        self.run(slots.buffer_info()[0])

@@ -49,3 +49,40 @@ def test_a_float_a_can_take_the_callers_scale():
     op = gemm.MatMul(np.eye(5, dtype=np.int8), gemm.Dequantize(b_scale=1))
     assert op(a, a_scale=0.5, a_zero_point=10).tolist() == [[0, 1, 0, 58.5, -69]]
     assert_matches_reference(RNG.normal(size=(3, 70)).astype(np.float32), B, STAGE, a_scale=[0.01, 0.02, 0.1])
+
+
+def test_a_repeated_call_still_checks_its_values_and_its_out():
+    op, memory = gemm.MatMul(B, STAGE), np.zeros(1000, np.float32)
+    a, out = memory[:175].view(np.int8).reshape(10, 70), memory[500:690].reshape(10, 19)
+    good = {"a_scale": np.ones(10, np.float32), "a_zero_point": np.zeros(10, np.int32)}
+    op(a, out, **good)
+    for field, value in [("a_scale", np.nan), ("a_scale", 0), ("a_scale", np.inf), ("a_zero_point", 128)]:
+        bad = good[field].copy()
+        bad[4] = value
+        with pytest.raises(ValueError, match=field):
+            op(a, out, **good | {field: bad})
+    with pytest.raises(TypeError, match="a_zero_point"):
+        op(a, out, **good | {"a_zero_point": np.zeros(10)})
+    with pytest.raises(ValueError, match="out overlaps a"):
+        op(a, memory[100:290].reshape(10, 19), **good)
+    out.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        op(a, out, **good)
+
+
+def test_a_repeated_call_reads_new_scales_of_any_type_and_stride():
+    op, a = gemm.MatMul(B, STAGE), full_range(RNG, (6, 70), np.int8)
+    for scale in (np.ones(6, np.float32), np.arange(1.0, 13)[::2], np.arange(7, 1, -1)):
+        expected = (a.astype(np.int32) @ (B.astype(np.int32) - 2)).astype(np.float32) * np.float32(scale)[:, None]
+        np.testing.assert_array_equal(op(a, a_scale=scale), expected * B_SCALE)
+
+
+@pytest.mark.parametrize(
+    ("scale", "fits"), [(1e-45, True), (7e-46, False), (3.4028235e38, True), (3.4028236e38, False)]
+)
+def test_a_scale_must_be_positive_and_finite_as_a_float32(scale, fits):
+    if fits:
+        assert 0 < gemm.Dequantize(a_scale=scale, b_scale=1).a_scale < np.inf
+    else:
+        with pytest.raises(ValueError, match="a_scale"):
+            gemm.Dequantize(a_scale=scale, b_scale=1)
