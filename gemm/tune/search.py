@@ -19,6 +19,7 @@ PLAYOFF_SIZE = 12
 SEEDS_SHARE = 0.4  # of the search's time
 PLAYOFF_SHARE = 0.2
 COMPILE_SHARE = 0.5
+CHEAP_SHARE = 0.01  # of the budget: a baseline whose sample takes less is timed however late it is
 COMPILE_S = 0.1  # new code takes about this long, unless it is cached
 HOPELESS = 3.0  # times the default's predicted time: not worth a compile
 FAR_BEHIND = 1.12  # times the leader's measured time: not worth more samples
@@ -221,7 +222,9 @@ class Search:
 
         def affordable(plans: list[Plan]) -> list[Entrant]:
             for plan in plans:
-                if plan != self.space.model and self.budget.left_s() < round_s(field) + 2 * default.sample_s:
+                is_cheap = code_of(plan) in self._built and default.sample_s < CHEAP_SHARE * self.budget.total_s
+                is_late = self.budget.left_s() < round_s(field) + 2 * default.sample_s
+                if is_late and not is_cheap and plan != self.space.model:
                     self.untried.setdefault(plan, "the budget ran out")
                 elif (entrant := self._admit(plan)).runner and entrant not in field:
                     field.append(entrant)

@@ -110,6 +110,11 @@ def test_budget_holds_with_compiles_and_slow_calls(budget_s, call_s):
     assert "model" in result.baselines
 
 
+def test_quick_baselines_are_timed_even_when_compiling_took_the_whole_budget():
+    result = Machine(lambda plan: 0.001, compile_s=0.5).tune(space_of(), 0.5)
+    assert set(result.baselines) == {"arm_gemm", "arm_gemm_real_caches", "acl_hybrid", "model"}
+
+
 def test_too_small_a_budget_keeps_the_default_and_says_so():
     space = space_of()
     result = Machine(lambda plan: 1.0 if plan == space.model else 0.5).tune(space, 0.3)
