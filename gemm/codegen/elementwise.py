@@ -47,7 +47,7 @@ def _dequantize(q: Value, scale: Value, zero_point: Value) -> Value:
 
 def _quantize(x: Value, scale: Value, zero_point: Value, low: int, high: int) -> Value:
     steps = vector_math.to_whole(x / scale, "roundeven")
-    return (steps.eq(steps).select(steps, 0.0) + zero_point.to(F32)).max(low).min(high).to_near_int32()
+    return (steps.eq(steps).select(steps, 0.0) + zero_point.to(F32)).max(low).min(high).to(I32)
 
 
 def as_float(x: Value) -> Value:

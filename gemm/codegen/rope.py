@@ -51,8 +51,7 @@ class Angles:
             for section, other in enumerate(others, 1):
                 position = (entry + 8 * padded).load(I32 * lanes).eq(section).select(other, position)
             fraction = (entry + 4 * padded).load(F32 * lanes) * position.to(F32)
-            whole = fraction.to_near_int32()
-            cos, sin = (part * magnitude for part in cos_sin(entry.load(I32 * lanes) * position + whole))
+            cos, sin = (part * magnitude for part in cos_sin(entry.load(I32 * lanes) * position + fraction.to(I32)))
             if adjacent:
                 zipped = [lane + side for lane in range(lanes) for side in (0, lanes)]
                 cos, sin = cos.shuffle(zipped, cos), (-sin).shuffle(zipped, sin)

@@ -31,8 +31,6 @@ def requantizer(args: Args, rounding: str, lanes: int) -> Callable[[Value, Colum
             y = (y + ROUNDER).view(I32)
         elif rounding == "litert_reference" and y.f.target.arch == "aarch64":
             y = y.intrinsic("round").to(I64).to(I32)
-        elif rounding == "litert_reference" and y.f.target.arch == "riscv64":
-            y = y.intrinsic("round").to_near_int32()
         elif rounding == "litert_reference":
             y = (y + y.like(_JUST_BELOW_HALF).intrinsic("copysign", y)).to(I32)
         return y.to(I8) + offset

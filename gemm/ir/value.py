@@ -149,6 +149,8 @@ class Value:
             return self
         if old.element == I32 and element == I8 and old.lanes and self.f.target.arch == "aarch64":
             return self.to(I16).to(I8)  # in one step LLVM takes a `tbl` of four registers, which is slower than `uzp1`
+        if old.is_float and element == I32 and signed and old.lanes and self.f.target.arch == "riscv64":
+            return self._cut_by_rounding()
         if old.is_float and new.is_float:
             cast = "fpext" if new.bits > old.bits else "fptrunc"
         elif old.is_float:
@@ -159,11 +161,11 @@ class Value:
             cast = "trunc" if new.bits < old.bits else "sext" if signed else "zext"
         return self.f.emit(new, f"{cast} {self} to {new}")
 
-    def to_near_int32(self) -> "Value":
-        """Of floats in range: a whole one exactly, and any other as either of its neighbours."""
-        if self.f.target.arch != "riscv64":
-            return self.to(I32)
-        return self.f.call(self.type.of(I32), "llvm.lrint", self)  # the truncating instruction crashes qemu 7.2
+    def _cut_by_rounding(self) -> "Value":
+        """RISC-V V's truncating conversion crashes qemu 7.2. So round, and step back where that went outwards."""
+        near = self.f.call(self.type.of(I32), "llvm.lrint", self)
+        went_out = near.to(self.type.element).intrinsic("fabs") > self.intrinsic("fabs")
+        return went_out.select(near - (near >> 31 | 1), near)
 
     def bitcast(self, kind: Type) -> "Value":
         return self if kind == self.type else self.f.emit(kind, f"bitcast {self} to {kind}")
