@@ -96,7 +96,7 @@ def _workload(request: ExportRequest, **own: Any) -> Workload:
     given = {name: getattr(request, name) for name in ("epilogue", "a_dtype", "b_dtype")}
     given["quant"] = request.quant and request.quant.keywords()
     keywords = own | {name: value for name, value in given.items() if value is not None}
-    return Workload.of(**keywords | {"epilogue": parse_epilogue(keywords.get("epilogue"))})
+    return Workload.of(epilogue=parse_epilogue(keywords.pop("epilogue", None)), **keywords)
 
 
 def _of_shape(request: ExportRequest, shape: Shape, own: ShapeWorkload) -> Entry:
@@ -192,5 +192,5 @@ def _of_tuned(request: ExportRequest, job: ModelTuneResult, tuned: TunedShape) -
     entry = _of_shape(request, tuned.shape, tuned.workload)
     if tuned.status == "tuned" and tuned.tuning:
         return dataclasses.replace(entry, winner=Winner.of(_as_record(tuned.tuning.model_dump())))
-    winner = tuned.plan and Winner(vars(job.machine), entry.workload.name, job.threads, vars(tuned.plan), None)
+    winner = Winner(vars(job.machine), entry.workload.name, job.threads, vars(tuned.plan), None) if tuned.plan else None
     return dataclasses.replace(entry, winner=winner, note=_NOTES.get(tuned.status, ""))

@@ -98,7 +98,8 @@ def make_bundle(
         *((ProductKernel, _product_name(group[0]), group) for group in _grouped(products)),
         *((LoopKernel, identifier(loop.name) or identifier(str(loop.steps)) or "loop", loop) for loop in loops),
     ]
-    kernels, examples = [], {}
+    kernels: list[ProductKernel | LoopKernel] = []
+    examples = {}
     for kind, stem, wanted in makers:
         progress(len(kernels) / len(makers))
         try:
@@ -110,7 +111,7 @@ def make_bundle(
 
     choices = [choice for kernel in kernels if isinstance(kernel, ProductKernel) for choice in kernel.choices]
     scratch_bytes = round_up(max((choice.scratch_bytes for choice in choices), default=1), ALIGNMENT)
-    target = {"cpu": cpu.name, "arch": cpu.arch, "system": system, "features": sorted(objects.needs)}
+    target: dict[str, Any] = {"cpu": cpu.name, "arch": cpu.arch, "system": system, "features": sorted(objects.needs)}
     target |= {
         "vector_bits": cpu.vector_bits if objects.needs & {"sve", "rvv", "hvx"} else 0,
         "streaming_bits": cpu.streaming_bits if "sme" in objects.needs else 0,

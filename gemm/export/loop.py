@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from gemm.cpu import Cpu
-from gemm.isa import best
+from gemm.isa import Isa, best
 from gemm.ops.layout import lay_out
-from gemm.ops.loop import plan_loop
+from gemm.ops.loop import Launch, plan_loop
 from gemm.ops.operands import check_values
 from gemm.quant.epilogue import PRODUCT
 from gemm.quant.steps import OPERANDS, rope_step
+from gemm.runtime import Argument
 
 from .objects import Objects
 from .operands import Operand, chain_slots, frequency_tables, operands_of, probe_arrays
@@ -33,16 +34,21 @@ class LoopKernel:
         rope = rope_step(steps)
         self.tables, self.head_dim = frequency_tables(rope), (rope and rope.head_dim) or 1
 
-        inputs, shape = {PRODUCT: self.source} | self.operands, (2, 2 * self.head_dim)
-        arrays, outputs = probe_arrays(inputs, (), *shape), {self.steps.result: np.zeros(shape, self.result.dtype)}
-        check_values(steps, arrays)
-        layout, isa = lay_out(steps, arrays, outputs, shape, row_axes=1), best(cpu)
-        launch = plan_loop(layout, isa.target)
+        inputs, isa = {PRODUCT: self.source} | self.operands, best(cpu)
+        launch, small = self._probe(inputs, isa, 2, 2 * self.head_dim)
         self.code, self.column_block = objects.add(launch.spec, isa), launch.arguments["column_block"]
-        varying = {"rows0": "m", "columns": "call->n", "row_block": f"row_block(call->n, {self.column_block})"}
-        varying |= chain_slots(layout, inputs, self.result, "call->n")
-        self.slots = self.code.slots(launch.arguments | layout.arguments(arrays, outputs), varying)
+        _, large = self._probe(inputs, isa, 3, 2 * self.column_block)
+        varying = {"rows0": "m", "columns": "call->n", "row_block": "rows", "row_blocks": "(m + rows - 1) / rows"}
+        varying["column_blocks"] = f"(call->n + {self.column_block - 1}) / {self.column_block}"
+        varying |= chain_slots(launch.layout, inputs, self.result, "call->n")
+        self.slots = self.code.slots([small, large], varying)
         self.sample = LoopSample(self.steps, inputs, self.head_dim)
+
+    def _probe(self, inputs: dict[str, Operand], isa: Isa, *shape: int) -> tuple[Launch, dict[str, Argument]]:
+        arrays, outputs = probe_arrays(inputs, (), *shape), {self.steps.result: np.zeros(shape, self.result.dtype)}
+        check_values(self.steps.steps, arrays)
+        launch = plan_loop(lay_out(self.steps.steps, arrays, outputs, shape, row_axes=1), isa.target)
+        return launch, launch.arguments | launch.layout.arguments(arrays, outputs)
 
     def describe(self) -> dict[str, Any]:
         facts = {"name": self.name, "kind": self.kind, "names": self.names, "steps": str(self.steps)}

@@ -1,7 +1,7 @@
 """A bundle's object files, and the C that fills their arguments."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,12 +22,16 @@ class Object:
     def path(self) -> str:
         return f"objects/{self.symbol}.o"
 
-    def slots(self, probed: Mapping[str, Argument], varying: Mapping[str, str]) -> list[tuple[str, str]]:
-        """Each argument's name and C expression: that of `varying`, or else the number that the engine would pass."""
-        for name in self.fields:
-            if name not in varying and isinstance(probed[name], np.ndarray):
-                raise NotImplementedError(f"bundles have no source for the kernel's array {name}")
-        return [(name, varying.get(name) or str(slot_value(probed[name]))) for name in self.fields]
+    def slots(self, probes: Sequence[Mapping[str, Argument]], varying: Mapping[str, str]) -> list[tuple[str, str]]:
+        """Each argument's name and C expression: that of `varying`, or else the number that the engine would pass.
+
+        `probes` are the engine's arguments for calls of different sizes, which must agree on every such number.
+        """
+        for name in set(self.fields) - varying.keys():
+            values = [probe[name] for probe in probes]
+            if isinstance(values[0], np.ndarray) or len(set(map(slot_value, values))) > 1:
+                raise NotImplementedError(f"bundles have no source for the kernel's argument {name}")
+        return [(name, varying.get(name) or str(slot_value(probes[0][name]))) for name in self.fields]
 
 
 class Objects:

@@ -1,6 +1,6 @@
 """A product as a kernel of a bundle: its plans, the layout of its packed weights, and each plan's arguments.
 
-The engine is asked for the arguments of one call, on arrays that are never read. Those that depend on the call or on
+The engine is asked for the arguments of a call, on arrays that are never read. Those that depend on the call or on
 the weights are then replaced by C expressions.
 """
 
@@ -145,6 +145,18 @@ class ProductKernel:
         n_multiple = (rope and rope.head_dim) or 1
         plan = choose(wanted.problem, self._cpu, overrides=wanted.plan, threads=wanted.threads, n_multiple=n_multiple)
         kernel, rows = find_kernel(plan.kernel, self._cpu), max(plan.m_block, 2)
+        product, varying = self._probe(kernel, plan, rows)
+        code = self._objects.add(product.spec(), kernel.isa)
+        probed, items, scratch_bytes = product.arguments()
+        larger, *_ = self._probe(kernel, plan, 2 * rows + 1)[0].arguments()
+        columns = self._columns(kernel, {name: probed[name] for name in code.fields if name not in varying})
+        for name, at in {"b": columns.panels.at, **columns.offsets}.items():
+            varying[_OUT + name] = address(f"packed + {at}")
+        launch = Launch(code, code.slots([probed, larger], varying), items // int(probed["row_blocks"]))
+        return Choice(m, plan, launch, scratch_bytes, wanted)
+
+    def _probe(self, kernel: Kernel, plan: Plan, rows: int) -> tuple[Product, dict[str, str]]:
+        """The engine's call for this many rows, and C for the arguments that depend on the call."""
         a = np.zeros((self.multi, 1, rows, self.k), self.source.dtype)
         c = np.zeros((self.multi, 1, rows, self.n), self.result.dtype)
         steps_alone = Epilogue(self.workload.epilogue.steps)  # every operand comes with the call
@@ -156,14 +168,7 @@ class ProductKernel:
             for slot, name in zip(output.layout.chain.inputs, output.layout.input_names, strict=True):
                 chain.setdefault(slot.name, address(f"&head->{name}"))  # c_scale and c_zero_point
             varying |= {_OUT + CHAIN_PREFIX + name: text for name, text in chain.items()}
-        product = Product(kernel, plan, for_call(a, output.stage, output.per_row, None, None), [(output, c)])
-        code = self._objects.add(product.spec(), kernel.isa)
-        probed, items, scratch_bytes = product.arguments()
-        columns = self._columns(kernel, {name: probed[name] for name in code.fields if name not in varying})
-        for name, at in {"b": columns.panels.at, **columns.offsets}.items():
-            varying[_OUT + name] = address(f"packed + {at}")
-        launch = Launch(code, code.slots(probed, varying), items // int(probed["row_blocks"]))
-        return Choice(m, plan, launch, scratch_bytes, wanted)
+        return Product(kernel, plan, for_call(a, output.stage, output.per_row, None, None), [(output, c)]), varying
 
     def _call_slots(self, plan: Plan) -> dict[str, str]:
         slots = {"m": "m", "rows": "m", "row_blocks": f"(m + {plan.m_block - 1}) / {plan.m_block}"}
@@ -202,5 +207,5 @@ class ProductKernel:
             code, (probed, items) = self._objects.add(spec, isa), pack_arguments(spec, self._b, weights)
             varying = {name: address(f"packed + {offset}") for name, offset in offsets.items()}
             varying |= {"b": address("b"), "b.multi": str(self.k * self.n), "b.row": str(row), "b.column": str(column)}
-            packers.append(Launch(code, code.slots(probed, varying), items))
+            packers.append(Launch(code, code.slots([probed], varying), items))
         return Panels(at, sums_at, offsets["cross_sums"], totals.shape[-1], packers)

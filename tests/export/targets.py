@@ -42,7 +42,7 @@ class Target:
                 (folder / "include" / f"{name}.h").write_text('#include "libc.h"\n')
             shutil.copytree(HEXAGON_LIBC, folder / "include", dirs_exist_ok=True)
             variables["CC"] = f"{CLANG} --target=hexagon-linux-musl -mv67 -ffreestanding -nostdlibinc -Iinclude"
-            variables["LDFLAGS"] = f"-static -nostdlib -fuse-ld=lld include/libc.c"
+            variables["LDFLAGS"] = "-static -nostdlib -fuse-ld=lld include/libc.c"
         made = subprocess.run(["make", "-s", *map("=".join, variables.items())], cwd=folder, capture_output=True)
         assert made.returncode == 0, made.stderr.decode()[:3000]
 
