@@ -4,29 +4,53 @@ A crash, an input that takes over 10 s, or a process over 2 GiB fails the run, a
 """
 
 import argparse
+import contextlib
+import io
+import multiprocessing
+import os
 import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import atheris
+
 FINDINGS = Path("build/fuzz")
 
 
-def fuzz(name, seconds, seed, corpus):
+def instrumented():
+    return atheris.instrument_imports(include=["gemmtune", "gemm"])
+
+
+def fuzz(name, target, options, folder):
     """Never returns: libFuzzer ends the process."""
-    import atheris
-
-    with atheris.instrument_imports(include=["gemmtune", "gemm"]):
-        from tests.fuzz.targets import TARGETS, seed_bytes
-
-        for index, data in enumerate(seed_bytes(name)):
-            TARGETS[name].run(data)  # so that modules which are imported on first use are instrumented too
-            Path(corpus, str(index)).write_bytes(data)
+    log = os.open(folder / "log", os.O_WRONLY | os.O_CREAT)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    (corpus := folder / "corpus").mkdir()
+    with instrumented():
+        for index, data in enumerate(target.seed_bytes()):
+            target.run(data)  # so that modules which are imported on first use are instrumented too
+            (corpus / str(index)).write_bytes(data)
     FINDINGS.mkdir(parents=True, exist_ok=True)
-    limits = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=2048", "-max_len=16384", f"-seed={seed}"]
-    atheris.Setup([sys.argv[0], corpus, f"-artifact_prefix={FINDINGS}/{name}-", *limits], TARGETS[name].run)
+    atheris.Setup([sys.argv[0], str(corpus), f"-artifact_prefix={FINDINGS}/{name}-", *options], target.run)
     atheris.Fuzz()
+
+
+def survives(name, target, options):
+    """In a fork, since instrumenting the imports again would take longer than the fuzzing."""
+    with tempfile.TemporaryDirectory() as folder:
+        process = multiprocessing.get_context("fork").Process(target=fuzz, args=(name, target, options, Path(folder)))
+        process.start()
+        process.join()
+        output = Path(folder, "log").read_text(errors="replace")
+    if process.exitcode == 0 and (runs := re.search(r"Done (\d+) runs", output)):
+        edges = re.findall(r"cov: (\d+)", output)[-1]
+        print(f"{name}: {runs[1]} inputs, {edges} edges, no finding", flush=True)
+        return True
+    lines = [line[:200] for line in output.splitlines() if not line.startswith(("#", "INFO"))]
+    print(f"{name}: FAILED with status {process.exitcode}", *lines[-30:], sep="\n", flush=True)
+    return False
 
 
 def main():
@@ -34,29 +58,16 @@ def main():
     parser.add_argument("targets", nargs="*", metavar="TARGET")
     parser.add_argument("--seconds", type=int, default=5, help="for each target")
     parser.add_argument("--seed", type=int, default=1, help="0 picks one at random")
-    parser.add_argument("--corpus", help=argparse.SUPPRESS)  # set for the process that fuzzes one target
     args = parser.parse_args()
-    if args.corpus:
-        fuzz(args.targets[0], max(1, args.seconds), args.seed, args.corpus)
-
-    from tests.fuzz.targets import TARGETS
+    with instrumented(), contextlib.redirect_stderr(io.StringIO()):  # it would name each module
+        from tests.fuzz.targets import TARGETS
 
     if unknown := set(args.targets) - set(TARGETS):
         parser.error(f"no such target: {', '.join(unknown)}; there are {', '.join(TARGETS)}")
-    failed = False
-    for name in args.targets or TARGETS:
-        with tempfile.TemporaryDirectory() as corpus:
-            options = [f"--seconds={args.seconds}", f"--seed={args.seed}", f"--corpus={corpus}"]
-            command = [sys.executable, "-m", "tests.fuzz.run", name, *options]
-            ended = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
-        output = ended.stdout.decode(errors="replace")
-        if ended.returncode == 0 and (runs := re.search(r"Done (\d+) runs", output)):
-            print(f"{name}: {runs[1]} inputs, no finding", flush=True)
-        else:
-            failed = True
-            lines = [line[:200] for line in output.splitlines() if not line.startswith(("#", "INFO"))]
-            print(f"{name}: FAILED with status {ended.returncode}", *lines[-30:], sep="\n", flush=True)
-    return int(failed)
+    options = [f"-max_total_time={max(1, args.seconds)}", f"-seed={args.seed}"]
+    options += ["-timeout=10", "-rss_limit_mb=2048", "-max_len=16384"]
+    failed = [name for name in args.targets or TARGETS if not survives(name, TARGETS[name], options)]
+    return int(bool(failed))
 
 
 if __name__ == "__main__":

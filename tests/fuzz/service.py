@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from gemm.cpu import host, parse_size
+from gemm.cpu import host, linux, parse_size
 from gemm.pack import file as packed_file
 from gemm.pack import pack
 from gemm.quant.rope_config import read_hf_config
@@ -22,6 +22,7 @@ from gemmtune.api.routing import _parse
 from gemmtune.cli import options
 from gemmtune.errors import ServiceError
 from gemmtune.schemas.epilogue import Steps
+from gemmtune.schemas.graph import GraphRequest
 from gemmtune.schemas.run import RunRequest
 from gemmtune.schemas.tensor import decode, encode
 from gemmtune.schemas.tune import StoredRecord
@@ -167,3 +168,28 @@ def rope_configs():
         {"rope_type": "longrope", "short_factor": [1, 1.5], "long_factor": [2, 3]} | stretched,
     ]
     return [json.dumps(model | {"partial_rotary_factor": 1.0, "rope_scaling": scaling}) for scaling in scalings]
+
+
+def graph(data):
+    request = unless_refused((ServiceError, ValidationError), GraphRequest.model_validate, as_json(data))
+    return request and unless_refused((ServiceError,), request.forms)
+
+
+def graphs():
+    return map(json.dumps, GraphRequest.model_config["json_schema_extra"]["examples"])
+
+
+def linux_files(data):
+    """The bytes hold the files of /proc and /sys, parted by zeros. None is read from the disk."""
+    texts = dict(zip(("cpuinfo", "cgroup", "mountinfo", "cpu.max"), data.split(b"\0"), strict=False))
+    with mock.patch.object(linux, "_read", lambda path, limit=-1: texts.get(path.name, b"").decode(errors="replace")):
+        root = Path("root")
+        linux.model_name(root)
+        linux.arm_parts(root, [0, 1])
+        return linux.quota(root)
+
+
+def linux_trees():
+    cpuinfo = "processor\t: 0\nmodel name\t: a\nCPU implementer\t: 0x41\nCPU part\t: 0xd0c\n"
+    mounts = "1 2 0:3 /a /sys/x\\040y rw - cgroup2 none rw\n4 2 0:5 / /sys/cpu rw - cgroup none rw,cpu"
+    return ["\0".join((cpuinfo, "0::/a/b\n1:cpu,cpuacct:/c", mounts, "200000 100000"))]

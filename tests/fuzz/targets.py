@@ -19,6 +19,9 @@ class Target:
     run: Callable[[bytes], object]
     seeds: Callable[[], list]  # of bytes or text
 
+    def seed_bytes(self):
+        return [seed.encode() if isinstance(seed, str) else seed for seed in self.seeds()]
+
 
 def read_shapes(data):
     try:
@@ -70,8 +73,6 @@ TARGETS = {
     "records": Target(service.import_records, service.exports),
     "epilogue": Target(service.epilogue, service.epilogues),
     "rope_config": Target(service.rope_config, service.rope_configs),
+    "graph": Target(service.graph, service.graphs),
+    "linux_files": Target(service.linux_files, service.linux_trees),
 }
-
-
-def seed_bytes(name):
-    return [seed.encode() if isinstance(seed, str) else seed for seed in TARGETS[name].seeds()]
