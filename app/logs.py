@@ -29,4 +29,6 @@ def configure(level: str) -> None:
 
 
 def log(event: str, level: int = logging.INFO, *, error: BaseException | None = None, **fields: object) -> None:
-    LOGGER.log(level, event, exc_info=error, extra={"fields": fields})
+    if LOGGER.isEnabledFor(level):  # unlike LOGGER.log, this does not search the stack for its caller
+        exc_info = (type(error), error, error.__traceback__) if error else None
+        LOGGER.handle(LOGGER.makeRecord(LOGGER.name, level, "", 0, event, (), exc_info, extra={"fields": fields}))

@@ -69,14 +69,16 @@ def plans_for(request: PlanRequest, rates: Rates | None) -> PlansReply:
     plans = {"model": _described(problem, model, cpu)}
     if foreign:
         plans["model"] |= _for_tile(problem, tile, round_up(model.k_block, tile.k_unroll), model.n_block)
+    by_blocks: dict[tuple[int, int], dict[str, Any]] = {}  # the two rules often agree
     for rule in arm_gemm.RULES:
         # The rule's own figures, exactly as arm_gemm has them, over those of our kernel when it takes these blocks.
         blocking = arm_gemm.blocking(rule, problem, tile, cpu.l1_bytes, cpu.l2_bytes)
         k_block, n_block = blocking.k_block, round_up(blocking.n_block, math.lcm(tile.out_width, heads))
-        fixed = {"kernel": model.kernel, "k_block": k_block, "n_block": n_block, "order": "rows"}
-        ours = choose(problem, cpu, overrides=fixed, threads=request.threads, n_multiple=heads)
-        plans[rule] = _described(problem, ours, cpu) | _for_tile(problem, tile, k_block, n_block)
-        plans[rule] |= {"source": rule, "warnings": blocking.warnings}
+        if (k_block, n_block) not in by_blocks:
+            fixed = {"kernel": model.kernel, "k_block": k_block, "n_block": n_block, "order": "rows"}
+            ours = choose(problem, cpu, overrides=fixed, threads=request.threads, n_multiple=heads)
+            by_blocks[k_block, n_block] = _described(problem, ours, cpu) | _for_tile(problem, tile, k_block, n_block)
+        plans[rule] = by_blocks[k_block, n_block] | {"source": rule, "warnings": blocking.warnings}
     return PlansReply(
         problem=Sizes(**vars(problem)),
         cpu=describe_cpu(cpu),

@@ -1,6 +1,7 @@
 """The service's settings. Each is a flag of `gemmtune serve` and a GEMMTUNE_ environment variable."""
 
 import contextlib
+import functools
 import ipaddress
 import os
 import re
@@ -83,6 +84,7 @@ class Settings(BaseSettings):
     max_weights_bytes: Bytes = Field(default=16 * GIB, description="total size of stored weights")
 
 
+@functools.lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

@@ -1,8 +1,8 @@
 """A log line and metrics for each request, and a problem document for any exception."""
 
 import logging
+import secrets
 import time
-import uuid
 from http import HTTPMethod
 
 from starlette.requests import ClientDisconnect
@@ -24,7 +24,7 @@ class Observer:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        start, request_id, status = time.perf_counter(), uuid.uuid4().hex[:12], None
+        start, request_id, status = time.perf_counter(), secrets.token_hex(6), None
 
         async def send_marked(message: Message) -> None:
             nonlocal status

@@ -1,30 +1,48 @@
 """Blocking for any CPU, without running anything."""
 
 import functools
+import time
+from dataclasses import dataclass, field
 
-from fastapi import Response
+from fastapi import Request, Response
 
 from gemm.plan.cost import Rates
 from gemm.tune.calibration import stored_rates
 
 from .. import limits
 from ..planning import PlanRequest, PlansReply, plans_for
-from .routing import TheService, new_router
+from .routing import new_router
 
 router = new_router("plan")
 
 LONGEST_REMEMBERED = 1000  # characters of a request; per-column scales can make one far longer
 
 
+@dataclass(frozen=True)
+class _Question:
+    body: PlanRequest = field(compare=False)
+    text: str
+    rates: Rates | None
+
+
 @router.post("/plan", response_model=PlansReply)
-async def plan(body: PlanRequest, service: TheService) -> Response:
+async def plan(body: PlanRequest, request: Request) -> Response:
     """The kernel and blocks that each rule gives, for this host, a preset or any cache sizes. All is predicted."""
-    limits.check_dimensions(service.settings, body.problem(), body.threads)
-    text, rates = body.model_dump_json(exclude_unset=True), None if body.cpu else stored_rates()
-    reply = _remembered(text, rates) if len(text) <= LONGEST_REMEMBERED else plans_for(body, rates).model_dump_json()
-    return Response(reply, media_type="application/json")
+    limits.check_dimensions(request.app.state.service.settings, body.problem(), body.threads)
+    rates = None if body.cpu else _rates_in(round(time.monotonic(), 1))
+    question = _Question(body, body.model_dump_json(exclude_unset=True), rates)
+    answer = _remembered if len(question.text) <= LONGEST_REMEMBERED else _answer
+    return Response(answer(question), media_type="application/json")
 
 
-@functools.lru_cache(maxsize=2048)
-def _remembered(request: str, rates: Rates | None) -> str:
-    return plans_for(PlanRequest.model_validate_json(request), rates).model_dump_json()
+@functools.lru_cache(maxsize=1)
+def _rates_in(tenth_of_second: float) -> Rates | None:
+    """Under load, not read from the disk for each request. A probe takes longer than they are kept."""
+    return stored_rates()
+
+
+def _answer(question: _Question) -> str:
+    return plans_for(question.body, question.rates).model_dump_json()
+
+
+_remembered = functools.lru_cache(maxsize=2048)(_answer)

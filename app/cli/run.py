@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_problem(parser)
     options.add_target(parser)
     options.add_workload(parser)
+    parser.add_argument("--budget", dest="budget_s", type=float, metavar="SECONDS", help="of timing (default: 0.25)")
     parser.add_argument("--plan", type=options.json_value, metavar="JSON", help="a plan, whole or in part, or @FILE")
     for name, kind in PLAN_FLAGS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, help=f"override the plan's {name}")

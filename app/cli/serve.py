@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import secrets
 import socket
 import sqlite3
@@ -46,7 +47,9 @@ def main(args: argparse.Namespace) -> None:
     logs.log("listening", url=url, home=home(), cpu=machine.cpu, isa=machine.isa)
     if sys.stdout.isatty():
         print(f"gemmtune is at {url}", flush=True)
-    _Server(service).run([listener])
+    server = _Server(service)
+    gc.freeze()  # what was imported stays, and a full collection that walks it stalls every request
+    server.run([listener])
 
 
 def _listen(settings: Settings) -> socket.socket:

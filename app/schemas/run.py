@@ -62,6 +62,7 @@ class RunRequest(WorkloadRequest, Target):
     )
     bias: Int32Tensor | None = Field(default=None, description="[N] or [multi, N]")
     plan: PlanOverrides | None = None
+    budget_s: float = Field(default=0.25, gt=0, le=10, description="Seconds of timing; more give a narrower interval")
 
     def problem(self, weights_shape: tuple[int, ...] | None = None) -> Problem:
         """The sizes, from the fields and the tensors, which must agree."""

@@ -55,7 +55,7 @@ def _run(request: RunRequest, problem: Problem) -> dict[str, Any]:
     start = time.perf_counter()
     bound = op.bind(a, c, inputs=inputs)
     compile_s = time.perf_counter() - start
-    timing = measure(ColdWeights(op).rotate(bound) if request.cold else bound)
+    timing = measure(ColdWeights(op).rotate(bound) if request.cold else bound, request.budget_s)
     # The reference reads the packed weights, so the packing is checked apart.
     packed_right = not isinstance(b, np.ndarray) or np.array_equal(op.weights.unpack(), b)
 

@@ -36,7 +36,7 @@ def preset(name: str) -> Cpu:
     """The CPU of that name or alias. Case, spaces and punctuation do not count."""
     if not isinstance(name, str):
         raise TypeError(f"cpu: must be the name of a preset, not {type(name).__name__}")
-    known = {_key(alias): entry.cpu for entry in presets() for alias in (entry.cpu.name, *entry.aliases)}
+    known = _by_key()
     if cpu := known.get(_key(name)):
         return cpu
     typed = _key(name)[:40]
@@ -48,6 +48,11 @@ def preset(name: str) -> Cpu:
 
 def by_part(part: Part | None) -> Preset | None:
     return next((entry for entry in presets() if part in entry.parts), None) if part else None
+
+
+@functools.cache
+def _by_key() -> dict[str, Cpu]:
+    return {_key(alias): entry.cpu for entry in presets() for alias in (entry.cpu.name, *entry.aliases)}
 
 
 def _key(name: str) -> str:

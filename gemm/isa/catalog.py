@@ -59,10 +59,11 @@ def kernels(cpu: Cpu) -> tuple[Kernel, ...]:
 
 
 def find_kernel(name: str, cpu: Cpu) -> Kernel:
-    for kernel in (found := kernels(cpu)):
-        if kernel.name == name:
-            return kernel
-    raise ValueError(f"kernel {name!r} cannot run on {cpu.name}, which has {', '.join(k.name for k in found)}")
+    for isa in available(cpu):
+        for kernel in isa.kernels:
+            if kernel.name == name and kernel not in dropped:
+                return kernel
+    raise ValueError(f"kernel {name!r} cannot run on {cpu.name}, which has {', '.join(k.name for k in kernels(cpu))}")
 
 
 def _is_host(cpu: Cpu) -> bool:

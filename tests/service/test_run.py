@@ -38,6 +38,11 @@ def test_a_problem_is_verified_timed_and_stored(service):
     assert (stored["label"], stored["median_s"], stored["batch"]) == ("first", timings["median_s"], 2)
 
 
+def test_the_budget_bounds_the_samples(service):
+    assert service.ok("/v1/run", SMALL | {"budget_s": 1e-9})["timings"]["samples"] == 1
+    assert service.refused("/v1/run", SMALL | {"budget_s": 11}).startswith("budget_s:")
+
+
 def test_nested_lists_without_a_quant_give_the_sums(service):
     reply = service.ok("/v1/run", {"a": [[127, 127]], "b": [[127], [127]]})
     np.testing.assert_array_equal(array(reply["c"]), np.int32([[32258]]), strict=True)

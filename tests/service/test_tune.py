@@ -31,7 +31,8 @@ def test_a_run_takes_the_winner_unless_caches_or_a_plan_are_given(service, job):
     def plan(**fields):
         return service.ok("/v1/run", PROBLEM | fields)["plan"]
 
-    assert plan().items() >= (job["result"]["best"]["plan"] | {"source": "tuned", "warnings": []}).items()
+    used = plan()
+    assert used == used | job["result"]["best"]["plan"] | {"source": "tuned", "warnings": []}
     assert plan(l2_bytes="1 MiB")["source"] == "model"
     assert plan(plan={"k_block": 64})["source"] == "caller"
 
