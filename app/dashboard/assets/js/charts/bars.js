@@ -22,7 +22,7 @@ export function barChart(axisTitle, bars, height = AXIS_PX + ROW_PX * bars.lengt
         y: places,
         width: 0.56,
         marker: {
-          color: each((bar) => colour(bar.predicted ? "predicted" : bar.leads ? "measured" : "measured-soft")),
+          color: each((bar) => colour(bar.predicted ? "predicted" : bar.leads ? "measured-bar" : "measured-soft")),
           pattern: { shape: each((bar) => (bar.predicted ? "/" : "")), size: 6, bgcolor: colour("surface") },
         },
         error_x: { ...errorBars(values, lows, highs), visible: bars.some((bar) => bar.low != null) },

@@ -43,7 +43,7 @@ export function heatMap({ problem, trials, best, ties }) {
     categoryarray: values.map(String),
     range: [-0.5, values.length - 0.5],
     showgrid: false,
-    ticklabelstandoff: 4,
+    ticks: "",
   });
   const label = `Speed of ${format.count(cells.size, "pair")} of blocks. The winner has ${format.blocks(best.plan)}.`;
 
@@ -56,7 +56,7 @@ export function heatMap({ problem, trials, best, ties }) {
         z: grid(speed),
         text: grid((trial) => lines(format.blocks(trial.plan), trial.plan.kernel, format.gops(speed(trial)))),
         colorscale: [[0, colour("heat-low")], [1, colour("heat-high")]],
-        colorbar: { title: { text: "GOPS", side: "right" }, thickness: 10, outlinewidth: 0, ypad: 0 },
+        colorbar: { title: { text: "GOPS", side: "right", font: { size: 12 } }, thickness: 10, outlinewidth: 0, ypad: 0 },
         hoverongaps: false,
         xgap: 2,
         ygap: 2,

@@ -33,7 +33,8 @@ function themed({ xaxis, yaxis, ...layout }) {
     zerolinecolor: colour("line-strong"),
     automargin: true,
     fixedrange: true, // so that a finger scrolls the page
-    title: { text: title, standoff: 10 },
+    title: { text: title, standoff: 10, font: { size: 12 } },
+    ticklabelstandoff: 4,
     ...own,
   });
   const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("muted") };

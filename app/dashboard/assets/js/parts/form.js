@@ -77,7 +77,7 @@ export function placeErrors(form, error, fieldFor = () => null) {
   let placedAll = error.errors?.length > 0;
   for (const fault of error.errors ?? []) {
     const own = fieldFor(fault) ?? fields.find(({ input }) => input.name === fault.field);
-    own?.setError(sentence(fault.message.replace(/^epilogue\[\d+\](\.|: )/, "")));
+    own?.setError(sentence(fault.message.replace(/^epilogue\[\d+\](\.\w+: |\.|: )/, "")));
     own?.closest("details")?.setAttribute("open", "");
     placedAll &&= Boolean(own);
   }

@@ -6,12 +6,16 @@ import { segments } from "./form.js";
 import { card } from "./layout.js";
 import { action } from "./states.js";
 
+const LONGEST_ARGUMENT = 30_000; // characters; Linux takes 128 KiB
+
 const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 // Neither form holds the token itself, as people paste these into chats and tickets.
 function asCurl(url, body) {
   const token = storedToken() ? ` -H "Authorization: Bearer $GEMMTUNE_TOKEN"` : "";
-  return `curl ${shellWord(url)}${token} \\\n  -d ${shellWord(JSON.stringify(body))}`;
+  const [command, json] = [`curl ${shellWord(url)}${token}`, JSON.stringify(body)];
+  if (json.length > LONGEST_ARGUMENT) return `${command} -d @- <<'JSON'\n${json}\nJSON`;
+  return `${command} \\\n  -d ${shellWord(json)}`;
 }
 
 function asPython(url, body) {

@@ -5,6 +5,8 @@ import { saveCsv } from "../download.js";
 import { whole } from "../format.js";
 import { scrolling } from "./layout.js";
 
+const MOST_COLUMNS_ON_A_PHONE = 4;
+
 /**
  * A table whose rows come from its owner: `onchange({ sort, order, offset })` asks for others, and `show` sets them.
  * The header and the pager stay in place, and so keep the focus.
@@ -12,6 +14,7 @@ import { scrolling } from "./layout.js";
 export function pagedTable({ label, columns, pageSize, onchange }) {
   let state = {};
   const kind = ({ numeric, wraps }) => (numeric ? "numeric" : wraps ? "wraps" : null);
+  const cell = (column, row) => h("td", { class: kind(column), "data-title": column.title }, column.cell(row));
 
   function sortBy({ sort, numeric }) {
     const descending = state.sort === sort ? state.order !== "desc" : numeric;
@@ -37,7 +40,7 @@ export function pagedTable({ label, columns, pageSize, onchange }) {
 
   function show(rows, total, { sort, order, offset }) {
     state = { sort, order, offset };
-    fill(body, rows.map((row) => h("tr", columns.map((column) => h("td", { class: kind(column) }, column.cell(row))))));
+    fill(body, rows.map((row) => h("tr", columns.map((column) => cell(column, row)))));
     columns.forEach((column, index) => {
       headers[index].ariaSort = sort && column.sort === sort ? `${order}ending` : null;
     });
@@ -47,7 +50,7 @@ export function pagedTable({ label, columns, pageSize, onchange }) {
     pager.hidden = rows.length === total;
   }
 
-  const table = h("table", { "aria-label": label }, h("thead", h("tr", headers)), body);
+  const table = h(columns.length > MOST_COLUMNS_ON_A_PHONE ? "table.wide" : "table", { "aria-label": label }, h("thead", h("tr", headers)), body);
   return Object.assign(h("div", scrolling(`${label}, scrollable`, table), pager), { show });
 }
 

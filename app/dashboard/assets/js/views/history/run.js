@@ -1,12 +1,11 @@
 // One stored run.
 
 import { get } from "../../api.js";
-import { cacheFit } from "../../charts/cache-fit.js";
-import { tiling } from "../../charts/tiling.js";
 import { h } from "../../dom.js";
 import * as format from "../../format.js";
-import { measured, measuredBadge, predictedBadge } from "../../parts/figures.js";
-import { card, columns, facts, linkButton, notes, pageHeader } from "../../parts/layout.js";
+import { measured, measuredBadge } from "../../parts/figures.js";
+import { card, facts, linkButton, notes, pageHeader } from "../../parts/layout.js";
+import { planPictures } from "../../parts/plan-pictures.js";
 import { planFacts, planSource, timingStats } from "../../parts/timed-run.js";
 import { productOf } from "./run-table.js";
 
@@ -50,10 +49,7 @@ export async function oneRun({ id, signal }) {
         notes([verdict, ...remarks].filter(Boolean).map(format.sentence)),
       ),
       plan?.working_set &&
-        columns(
-          card({ title: "Blocks", note: "The first block of each is filled. Not to scale." }, tiling(run, plan)),
-          card({ title: "Working sets", aside: predictedBadge() }, cacheFit(plan, host)),
-        ),
+        planPictures(run, plan, host),
     ),
   ];
 }

@@ -25,10 +25,10 @@ export async function oneShape({ query, signal }) {
   const header = pageHeader(
     `${format.shape(product)} over time`,
     `With ${weights} weights${epilogue && ` and ${epilogue}`}`,
-    linkButton("try", "Open in Try", { m, n, k, batch, multi }),
+    !epilogue && linkButton("try", "Open in Try", { m, n, k, batch, multi, cold: weights === "cold" }),
     linkButton("history", "All runs"),
   );
-  if (!latest.total) return [header, empty("This product has not been timed. Open it in Try, and press Run.")];
+  if (!latest.total) return [header, empty("This product has not been timed. Enter it in Try, and press Run.")];
 
   const speed = (name, run) => stat(name, measured(format.gops(run.gops)), `${run.machine}, ${format.when(run.created_at)}`);
   const cut = latest.total > MOST_DRAWN ? ` The latest ${format.whole(MOST_DRAWN)} are drawn.` : "";

@@ -16,7 +16,7 @@ export function shapeColumns(rows) {
     some((shape) => shape.names.length) && textColumn("Name", ({ shape }) => shape.names[0], { cell: names, wraps: true }),
     some((shape) => shape.phase) && textColumn("Phase", ({ shape }) => shape.phase),
     { title: "M×N×K", cell: ({ shape }) => format.shape(shape), sort: ({ shape }) => macs(shape) },
-    some((shape) => shape.epilogue.length) && textColumn("Steps", ({ shape }) => format.steps(shape.epilogue)),
+    some((shape) => shape.epilogue.length) && textColumn("Steps", ({ shape }) => format.steps(shape.epilogue) || null),
     numberColumn("Calls", ({ shape }) => shape.count, format.whole),
   ].filter(Boolean);
 }

@@ -23,7 +23,7 @@ function passCard({ phase, calls, weights, weight_bytes, before_s, after_s, spee
   ];
   const noise = speedup.low <= 1 && 1 <= speedup.high ? ", within the noise" : "";
   return card(
-    { title: phaseTitle(phase), note: `${format.count(calls, "call")}, with ${format.bytes(weight_bytes)} of ${weights} weights.` },
+    { title: phaseTitle(phase), note: `${format.count(calls, "call")}, with ${format.bytes(weight_bytes)} of ${weights} weights. The speed-up is the median of rounds timed in pairs.` },
     stats(
       stat("Time a pass", measured(format.seconds(after_s)), `${format.seconds(before_s)} before tuning`),
       stat("Speed-up", measured(format.times(speedup.median)), `${format.ratio(speedup.low)} to ${format.ratio(speedup.high)}${noise}`),

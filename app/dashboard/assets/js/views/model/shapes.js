@@ -80,8 +80,8 @@ function tuneForm({ filename, shapes }, workers, signal) {
 }
 
 function leftOut({ where, what, reason, count, share }) {
-  const part = share == null ? "" : `, ${format.percent(share)} of the multiply-adds`;
-  return `Not covered: ${what} at ${where} (${format.count(count, "time")}${part}): ${reason}`;
+  const extent = [where, count > 1 && format.count(count, "time"), share != null && `${format.percent(share)} of the multiply-adds`];
+  return `Not covered: ${what} (${extent.filter(Boolean).join(", ")}). ${format.sentence(reason)}`;
 }
 
 export function shapesCard(listing, workers, signal) {

@@ -12,7 +12,11 @@ import { problemForm } from "./form.js";
 import { plansPanel } from "./plans.js";
 import { runCard } from "./run.js";
 
-export async function tryShape({ query, signal }) {
+// So that the Try tab leads back to the shape that was left.
+let lastQuery = {};
+
+export async function tryShape({ query: asked, signal }) {
+  const query = Object.keys(asked).length ? asked : lastQuery;
   const [host, cpus, workers] = await Promise.all([get("v1/host", {}, signal), get("v1/cpus", {}, signal), liveWorkers(signal)]);
   const form = problemForm({ query, host, presets: cpus.items, workers });
   const plans = plansPanel(query.plan, () => readForm());
@@ -23,7 +27,8 @@ export async function tryShape({ query, signal }) {
   /** The three requests, or null if a field is wrong. */
   function readForm() {
     if (signal.aborted) return null;
-    remember("try", { ...form.query(), plan: plans.rule() });
+    lastQuery = { ...form.query(), plan: plans.rule() };
+    remember("try", lastQuery);
     const requests = form.requests(plans.rule());
     if (!requests) return null;
     const named = { Run: ["v1/run", requests.run], Tune: ["v1/tune", requests.tune], Plan: ["v1/plan", requests.plan] };

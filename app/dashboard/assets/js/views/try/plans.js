@@ -1,11 +1,10 @@
 // The three plans for the form's shape, and the pictures of the chosen one.
 
-import { cacheFit } from "../../charts/cache-fit.js";
-import { tiling } from "../../charts/tiling.js";
 import { fill, h } from "../../dom.js";
 import * as format from "../../format.js";
 import { predicted, predictedBadge } from "../../parts/figures.js";
-import { card, columns, facts, notes } from "../../parts/layout.js";
+import { card, facts, notes } from "../../parts/layout.js";
+import { planPictures } from "../../parts/plan-pictures.js";
 import { planFacts } from "../../parts/timed-run.js";
 
 const RULES = {
@@ -58,10 +57,7 @@ export function plansPanel(rule, onchoice) {
     );
     fill(
       pictures,
-      columns(
-        card({ title: "Blocks", note: "The first block of each is filled. Not to scale." }, tiling(problem, plan)),
-        card({ title: "Working sets", aside: predictedBadge() }, cacheFit(plan, cpu)),
-      ),
+      planPictures(problem, plan, cpu),
     );
   }
 

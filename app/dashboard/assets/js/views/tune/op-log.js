@@ -4,7 +4,7 @@ import { h } from "../../dom.js";
 import * as format from "../../format.js";
 import { measured } from "../../parts/figures.js";
 import { card, facts } from "../../parts/layout.js";
-import { table } from "../../parts/table.js";
+import { csvButton, table } from "../../parts/table.js";
 
 const COLUMNS = [
   { title: "Tensor", cell: (tensor) => tensor.name },
@@ -21,4 +21,8 @@ function line({ name, inputs, outputs, scratch_bytes, median_s, text }) {
   ];
 }
 
-export const opLogCard = (log) => card({ title: "Op log" }, log.map(line));
+export function opLogCard(log) {
+  const tensors = log.flatMap((each) => [...each.inputs, ...each.outputs].map((tensor) => ({ op: each.name, ...tensor })));
+  const record = ({ op, name, shape, dtype, buffer }) => ({ op, tensor: name, shape: shape.join("x"), dtype, buffer });
+  return card({ title: "Op log", aside: csvButton("op-log.csv", tensors, record) }, log.map(line));
+}

@@ -24,7 +24,7 @@ export function trialsCard({ trials, ties }) {
     textColumn("Order", (trial) => [trial.plan.order, ...extras(trial)].join(", ")),
     numberColumn("Measured", (trial) => trial.median_s, (time) => measured(format.seconds(time))),
     numberColumn("Predicted", (trial) => trial.predicted_s, (time) => predicted(format.seconds(time))),
-    { title: "Why it was dropped", wraps: true, cell: (trial) => h("span.muted", trial.reason) },
+    { title: "Why it was dropped", wraps: true, cell: (trial) => trial.reason ? h("span.muted", trial.reason) : null },
   ];
   const aside = csvButton("trials.csv", rows, ({ plan, ...outcome }) => ({ ...parametersOf(plan), ...outcome }));
   const note = `${format.count(rows.length, "plan")}. Each time is the winner's, times the plan's ratio to it when both were timed in turns.`;
