@@ -68,7 +68,7 @@ class MatMulSpec:
         sums = scratch + args.integer("sums_at")
 
         prepare = prepare_function(module, kernel, self.a)
-        strassen = Strassen(module, kernel) if kernel.method.levels else None
+        strassen = Strassen(module, kernel, self.prefetch > 0) if kernel.method.levels else None
         if strassen:
             combine, multiply = strassen.combine_function(), strassen.multiply_function()
         else:

@@ -1,10 +1,8 @@
 """One block of A times one block of B, tile by tile, into the int32 sums in scratch."""
 
-from gemm.ir import I64, PTR, Function, Module, Value
+from gemm.ir import CACHE_LINE, I64, PTR, Function, Module, Value
 from gemm.isa import Kernel
 from gemm.isa.description import Destination, Step
-
-_CACHE_LINE = 64
 
 
 def multiply_function(module: Module, kernel: Kernel, a_in_place: bool, prefetch: int) -> str:
@@ -58,7 +56,7 @@ class _Tiles:
             a_now = a + loop.index * self._bytes_per_k
             b_now = [panel + loop.index * layout.width for panel in panels]
             for panel in b_now if self._prefetch else ():
-                for line in range(0, layout.k_step * layout.width, _CACHE_LINE):
+                for line in range(0, layout.k_step * layout.width, CACHE_LINE):
                     f.prefetch(panel + (self._prefetch + line))
             a_rows = [a_now + self.row_stride * row for row in range(height)]
             chunk_stride = kernel.a_chunk * self._bytes_per_k

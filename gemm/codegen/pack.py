@@ -6,13 +6,11 @@ edge, or in a B with no adjacent values, is first gathered byte by byte.
 
 from dataclasses import dataclass
 
-from gemm.ir import I8, I16, I32, Args, Function, Module, Target, Value, entry_point, join
+from gemm.ir import CACHE_LINE, I8, I16, I32, Args, Function, Module, Target, Value, entry_point, join
 from gemm.isa import Layout
 from gemm.isa.arm import add_pairs, neon_registers
 from gemm.isa.common import pinned
 from gemm.isa.pairs import multiply_pairs
-
-_CACHE_LINE = 64
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class PackSpec:
                     (square + index * group.type.nbytes).store(group)
                 if self.transposed:  # a square's worth of the next panel: the hardware follows short streams badly
                     ahead = b + ((across.index + width) * args.integer("b.column") + down.index * width)
-                    for line in range(0, width * k_step, _CACHE_LINE):
+                    for line in range(0, width * k_step, CACHE_LINE):
                         f.prefetch(ahead + line)
                 for name, more in zip(names, self._sums(groups), strict=True):
                     total = args.pointer(name) + column * 4

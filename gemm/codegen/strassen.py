@@ -10,7 +10,7 @@ import dataclasses
 import itertools
 from typing import NamedTuple
 
-from gemm.ir import I8, I16, I32, I64, PTR, VOID, Function, Module, Value
+from gemm.ir import CACHE_LINE, I8, I16, I32, I64, PTR, VOID, Function, Module, Value
 from gemm.isa import Kernel
 from gemm.isa.description import Step
 from gemm.isa.pairs import RunningWinograd, cross_products, multiply_pairs
@@ -63,8 +63,8 @@ def _signs(terms: Terms) -> tuple[int, ...]:
 class Strassen:
     """A piece is one product's operand for one small tile: its negated cross sums, then its values as int16."""
 
-    def __init__(self, module: Module, kernel: Kernel) -> None:
-        self._module, self._layout, self._kernel = module, kernel.isa.layout, kernel
+    def __init__(self, module: Module, kernel: Kernel, prefetches: bool) -> None:
+        self._module, self._layout, self._kernel, self._prefetches = module, kernel.isa.layout, kernel, prefetches
         self._parts, self._products = 1 << kernel.method.levels, _products(kernel.method.levels)
         self._inner = dataclasses.replace(kernel.method, levels=0)
         self._height, self._width = kernel.out_height // self._parts, kernel.out_width // self._parts
@@ -126,6 +126,7 @@ class Strassen:
         part_depth, tiles = self._part_depth(depth), (rows + (full_height - 1)) // full_height
         product_bytes, last_panel = tiles * self._piece_bytes(part_depth), (columns - 1) // layout.width
         terms, targets = f.stack(8 * (1 + self._vectors) * self._parts**2), f.stack(16 * self._parts**2)
+        panels = self._kernel.out_width // layout.width
         first_mode = adds.ne(0).select(f.integer(_ADD), _STORE)
 
         with f.loop(0, columns, self._kernel.out_width, nonempty=True) as strip:
@@ -152,7 +153,10 @@ class Strassen:
                     (targets + (16 * slot + 8)).store(mode)
                     reached.add((i, c))
                 a, count = pieces + product_bytes * index, f.integer(len(product.c))
-                f.call(VOID, tiles_function, a, b_piece, part_depth, tiles, targets, count, sums_stride)
+                ahead = b_piece  # each of the first products fetches one panel of the next strip
+                if self._prefetches and index < panels:
+                    ahead = b + (first_panel + (panels + index)) * panel_stride
+                f.call(VOID, tiles_function, a, b_piece, part_depth, tiles, targets, count, sums_stride, ahead)
         return f.name
 
     def _former(self, signs: tuple[int, ...]) -> str:
@@ -182,14 +186,18 @@ class Strassen:
         return f.name
 
     def _tiles_function(self) -> str:
-        """tiles(a, b, part_depth, tiles, targets, count, sums_stride), each target an address and a mode."""
-        f = self._module.function("tiles", [PTR, PTR, I64, I64, PTR, I64, I64])
-        a, b, part_depth, tiles, targets, count, sums_stride = f.parameters
+        """tiles(a, b, part_depth, tiles, targets, count, sums_stride, ahead), each target an address and a mode."""
+        f = self._module.function("tiles", [PTR, PTR, I64, I64, PTR, I64, I64, PTR])
+        a, b, part_depth, tiles, targets, count, sums_stride, ahead = f.parameters
         height, width, method = self._height, self._width, self._inner
         layout, piece_bytes = dataclasses.replace(self._layout, width=width), self._piece_bytes(part_depth)
         with f.loop(0, tiles, nonempty=True) as tile:
             piece = a + tile.index * piece_bytes
+            per_k = CACHE_LINE // layout.k_step  # a line in each turn, until the panel ends
+            stretch = ahead + tile.index.min(self._parts * self._layout.width // per_k - 1) * part_depth * per_k
             with f.loop(0, part_depth, layout.k_step, self._starting_sums(f, piece, b), nonempty=True) as loop:
+                if self._prefetches:
+                    f.prefetch(stretch + loop.index * per_k)
                 row_bytes = 2 * layout.k_step
                 a_now = piece + (loop.index * (2 * height) + PIECE_HEADER_BYTES)
                 step = Step(

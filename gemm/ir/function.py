@@ -12,6 +12,8 @@ from .target import Target
 from .types import F16, F32, I64, PTR, VOID, Type
 from .value import Operand, Value
 
+CACHE_LINE = 64  # bytes that one prefetch fetches, at least
+
 
 class Module:
     def __init__(self, target: Target) -> None:

@@ -55,7 +55,8 @@ class Product:
             problem = problem_of(a, 1)
             rows_are_even = problem.batch == 1 or a.strides[-3] == problem.m * a.strides[-2]
             spec = dataclasses.replace(spec, in_place=rows_are_even)
-        return MatMulSpec(kernel, spec, outputs, self.plan.prefetch)
+        prefetch = self.plan.prefetch
+        return MatMulSpec(kernel, spec, outputs, min(prefetch, 1) if kernel.method.levels else prefetch)
 
     def arguments(self) -> tuple[dict[str, Argument], int, int]:
         """The kernel's arguments, its number of work items, and the scratch bytes of each thread."""
