@@ -3,7 +3,9 @@
 import copy
 import io
 import json
+import math
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -224,3 +226,12 @@ def test_shapes_that_differ_in_m_share_a_kernel(cli):
 def test_the_command_refuses_and_writes_nothing(cli, tmp_path, words, message):
     assert message in cli("export", *words, status=2)
     assert not (tmp_path / "kernels").exists()
+
+
+def test_the_program_in_the_manual_runs_on_arm(cli, tmp_path, target_named):
+    target, manual = target_named("graviton3"), (Path(__file__).parents[2] / "docs/export.md").read_text()
+    (tmp_path / "config.json").write_text(json.dumps(CONFIG))
+    cli("export", "config.json", "--dim", "tokens=1", "--cpu", "graviton3", "--name", "smol")
+    (tmp_path / "smol/example.c").write_text(manual.split("```c\n")[1].partition("```")[0])
+    target.build(tmp_path / "smol", "-O0")
+    assert target.run(tmp_path / "smol").stdout == f"{math.cos(7):.4f}\n".encode()
