@@ -73,7 +73,7 @@ class CostModel:
         if threads == 1:
             return alone
         # Threads rarely run at the same speed, so some of the last item is waited for.
-        rounds = ceil_div(items, threads) + 0.1
+        rounds = ceil_div(items, threads) + 0.3
         return alone * rounds / items * ceil_div(threads, self._cpu.cores) + _FORK_AND_JOIN_S
 
     def _cycles(self, kernel: Kernel, plan: Plan, row_blocks: int, packs: int) -> float:

@@ -60,6 +60,9 @@ def _blockings(
         row_blocks, column_blocks = ceil_div(rows, m_block), ceil_div(problem.n, n_block)
         # Threads can split the columns, each packing all of A, or the rows, each reading all of B.
         yield k_block, min(n_block, round_up(ceil_div(problem.n, ceil_div(items, row_blocks)), width)), m_block, order
+        if n_multiple > 1 and row_blocks * ceil_div(problem.n, width) < items and m_block > _LEAST_SHARING:
+            # Whole heads leave too few blocks of columns for the threads to end together.
+            yield k_block, fixed.get("n_block") or width, round_up(m_block // 2, height), order
         if row_blocks < threads or row_blocks * column_blocks < items:
             parts = round_up(max(row_blocks, ceil_div(items, ceil_div(problem.n, max(width, _LEAST_SHARING)))), threads)
             m_block = round_up(ceil_div(rows, parts), height)
