@@ -8,7 +8,7 @@ from pydantic import Field
 from gemm import isa
 from gemm.cpu import Cpu
 from gemm.plan import Plan, Problem, Tile, arm_gemm, choose, describe, tile_of
-from gemm.plan.cost import Rates, estimate
+from gemm.plan.cost import CostModel, Rates
 from gemm.plan.roofline import Roofline, predict
 from gemm.plan.values import round_up
 from gemm.tune.calibration import roofline_of
@@ -65,8 +65,12 @@ def plans_for(request: PlanRequest, rates: Rates | None) -> PlansReply:
     multiple = math.lcm(heads, foreign.out_width if foreign else 1)
     model = choose(problem, cpu, threads=request.threads, n_multiple=multiple)
     tile = foreign or tile_of(model, cpu)
+    costs, kernel = CostModel(problem, cpu), isa.find_kernel(model.kernel, cpu)
 
-    plans = {"model": _described(problem, model, cpu)}
+    def described(plan: Plan) -> dict[str, Any]:
+        return describe(problem, plan, cpu) | {"predicted_s": costs.seconds(kernel, plan)}
+
+    plans = {"model": described(model)}
     if foreign:
         plans["model"] |= _for_tile(problem, tile, round_up(model.k_block, tile.k_unroll), model.n_block)
     by_blocks: dict[tuple[int, int], dict[str, Any]] = {}  # the two rules often agree
@@ -77,7 +81,7 @@ def plans_for(request: PlanRequest, rates: Rates | None) -> PlansReply:
         if (k_block, n_block) not in by_blocks:
             fixed = {"kernel": model.kernel, "k_block": k_block, "n_block": n_block, "order": "rows"}
             ours = choose(problem, cpu, overrides=fixed, threads=request.threads, n_multiple=heads)
-            by_blocks[k_block, n_block] = _described(problem, ours, cpu) | _for_tile(problem, tile, k_block, n_block)
+            by_blocks[k_block, n_block] = described(ours) | _for_tile(problem, tile, k_block, n_block)
         plans[rule] = by_blocks[k_block, n_block] | {"source": rule, "warnings": blocking.warnings}
     return PlansReply(
         problem=Sizes(**vars(problem)),
@@ -96,10 +100,6 @@ def _for_tile(problem: Problem, tile: Tile, k_block: int, n_block: int) -> dict[
         "window": arm_gemm.window(problem, tile, n_block),
         "packed_bytes": arm_gemm.packed_bytes(problem, tile),
     }
-
-
-def _described(problem: Problem, plan: Plan, cpu: Cpu) -> dict[str, Any]:
-    return describe(problem, plan, cpu) | {"predicted_s": estimate(problem, plan, cpu)}
 
 
 def _roofline(request: PlanRequest, problem: Problem, plan: Plan, cpu: Cpu, rates: Rates | None) -> Roofline | None:
