@@ -13,6 +13,8 @@ import sys
 import tempfile
 import time
 
+from gemmtune.tasks.model.passes import LOST_IN_THE_PASS
+
 LIMIT_S = 120
 
 
@@ -42,7 +44,8 @@ def main() -> int:
         cells += [f"{search_s:.1f}", *(f"{(each[key] or 0) * 1e6:.0f}" for key in ("before_s", "after_s"))]
         print(f"| {' | '.join(map(str, cells))} | {each['share'] or 0:.1%} |")
     print(f"\n{elapsed_s:.0f} s from start to end (limit: {LIMIT_S}) on {machine}.")
-    return int(elapsed_s >= LIMIT_S or any(each["status"] not in ("tuned", "shared") for each in result["shapes"]))
+    searched = (s["status"] in ("tuned", "shared") or s["reason"] == LOST_IN_THE_PASS for s in result["shapes"])
+    return int(elapsed_s >= LIMIT_S or not all(searched))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ from .winners import Winner, is_same_cpu
 _STEPS: TypeAdapter[list[Step]] = TypeAdapter(Steps)
 _NOTES = {
     "shared": "the plan is the winner of a like shape",
-    "model": "the job did not search this shape",
+    "model": "the job kept the cost model's plan",
     "failed": "the job could not run this shape",
 }
 

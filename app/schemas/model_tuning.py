@@ -70,9 +70,9 @@ class TunedShape(Reply):
     problem: Sizes
     workload: ShapeWorkload
     status: Literal["tuned", "shared", "model", "failed"] = Field(
-        description="shared: it takes the winner of a like shape with a close M. model: it was not searched"
+        description="shared: it takes the winner of a like shape with a close M. model: it keeps the cost model's plan"
     )
-    reason: str | None = Field(None, description="Why it failed")
+    reason: str | None = Field(None, description="Why it failed, or why a winner is not used")
     plan: PlanReply | None
     before_s: float | None = Field(None, description="One call in the pass, with the model's plan")
     after_s: float | None = None

@@ -29,7 +29,8 @@ def tunings_in(result: Row) -> Iterator[Row]:
     if result.get("best") and result.get("host"):
         yield result
     for shape in result.get("shapes") or ():
-        yield from tunings_in({"host": result.get("host")} | (shape.get("tuning") or {}))
+        if shape.get("status") != "model":  # else any winner lost in the pass
+            yield from tunings_in({"host": result.get("host")} | (shape.get("tuning") or {}))
     for part in result.get("machines") or ():
         yield from tunings_in(part)
 

@@ -2,10 +2,12 @@ import dataclasses
 import json
 import sys
 
+import numpy as np
 import pytest
 
 import gemm
 from gemm.cpu import host
+from gemm.tune import records
 from gemmtune.cli import main
 from gemmtune.tasks import run_task
 from gemmtune.tasks.control import Control
@@ -120,6 +122,26 @@ def test_a_cancelled_job_keeps_its_winners_and_is_resumed():
     assert (second["cancelled"], second["resumed"]) == (False, 1)
     assert second["shapes"][0]["tuning"] == first["shapes"][0]["tuning"]
     assert run_task("tune_model", payload | {"budget_s": 0.1}, Control())["resumed"] == 0
+
+
+def test_a_winner_that_loses_in_a_cold_pass_is_dropped(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMMTUNE_HOME", str(tmp_path))
+    monkeypatch.setattr(outline, "host", lambda: dataclasses.replace(host(), l3_bytes=1024))
+    payload = {"shapes": [shape(4, 32, 256, 2), shape(4, 32, 128, 2)], "budget_s": 0.2, "threads": 1}
+    searched = [run_task("tune_model", payload | {"share": [index, 2]}, Control()) for index in range(2)]
+    slow, fast = (part["found"][str(index)]["tuning"] for index, part in enumerate(searched))
+    slow["best"]["plan"]["prefetch"], fast["best"]["plan"]["prefetch"] = 448, 320
+
+    def made_up_seconds(runs):
+        return np.array([{448: 2.0, 320: 0.5}.get(getattr(run, "plan", None) and run.plan.prefetch, 1) for run in runs])
+
+    monkeypatch.setattr(passes, "_run_through", made_up_seconds)
+    result = run_task("tune_model", payload | {"searched": searched}, Control())
+    lost, held = result["shapes"]
+    assert (lost["status"], lost["reason"], lost["plan"]["source"]) == ("model", passes.LOST_IN_THE_PASS, "model")
+    assert (held["status"], held["plan"]["prefetch"]) == ("tuned", 320)
+    assert (result["passes"][0]["before_s"], result["passes"][0]["after_s"]) == (4, 3)
+    assert [record["id"] for record in records.list_records()] == [fast["record_id"]]
 
 
 def test_shares_of_the_search_make_one_result():

@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from gemm.plan import Plan
+from gemm.tune import records
 from gemm.tune.machine import this_machine
 
 from ...errors import refusal
@@ -30,6 +31,7 @@ def conclude(payload: dict[str, Any], searched: list[dict[str, Any]], control: C
         with contextlib.suppress(CancelledError):
             _time_passes(outline, outcomes, passes, notes, control)
             cancelled = False
+            _forget_losers(outcomes)
             SavedSearches(outline).discard()
     shapes = [
         TunedShape.model_validate(
@@ -94,6 +96,15 @@ def _time_passes(
             if outcomes[index]["status"] == "failed" and "before_s" in outcome:  # it runs, but could not be searched
                 outcome["status"] = "model"
             outcomes[index] |= outcome
+
+
+def _forget_losers(outcomes: dict[int, dict[str, Any]]) -> None:
+    """A winner that lost in the pass must not serve the library either."""
+    for outcome in outcomes.values():
+        if outcome["status"] == "model" and (record_id := outcome.get("tuning", {}).get("record_id")):
+            outcome["tuning"] = outcome["tuning"] | {"record_id": None}
+            with contextlib.suppress(KeyError, OSError):
+                records.delete(record_id)
 
 
 def _milliseconds(seconds: float) -> str:

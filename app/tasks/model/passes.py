@@ -14,10 +14,12 @@ from typing import Any
 import numpy as np
 
 from gemm.cpu import host
+from gemm.ops.matmul import Bound
 from gemm.plan import Plan
+from gemm.plan.choose import checked_overrides
 from gemm.runtime.probe import read_loops
 from gemm.tune.calibration import beyond_caches_bytes, calibrate
-from gemm.tune.statistics import median_interval
+from gemm.tune.statistics import MARGIN, median_interval
 
 from ...errors import from_exception
 from ...schemas.model_tuning import Pass
@@ -34,6 +36,7 @@ MOST_CALLS = 2000
 LEAST_TURN_S = 0.005
 UNSAMPLED_S = 0.1  # a pass this short is timed whole, whatever the budget
 REST_S = 0.003  # for the threads of the contender before to stop spinning
+LOST_IN_THE_PASS = "the search's winner was slower in the pass"
 
 Run = Callable[[], object]
 
@@ -97,6 +100,8 @@ class PassTimer:
             return None
         order = [index for index in call_order(entries, calls) if index in layers]
         before, after = zip(*(bound[index].pop() for index in order), strict=True)
+        if entries[0].cold:
+            after = self._without_losers(order, before, after)
         rivals = self._rivals([layers[index] for index in order])
         turns = self._race([before, after, *([rival] for rival in rivals)], start, budget_s, cold=entries[0].cold)
 
@@ -150,6 +155,27 @@ class PassTimer:
         self._control.expect(sum(calls[index] * layer.problem.macs for index, layer in layers.items()))
         return layers, bound
 
+    def _without_losers(self, order: list[int], before: Sequence[Bound], after: Sequence[Bound]) -> tuple[Bound, ...]:
+        """A search only imitates cold weights, so its winner must hold up in the pass, or the model's plan stays.
+
+        These rounds are not reported: the ones that choose would flatter the choice.
+        """
+        changed = {index: old for index, old, new in zip(order, before, after, strict=True) if _differ(old, new)}
+        if not changed:
+            return tuple(after)
+        rounds = []
+        for number in range(USUAL_ROUNDS):
+            self._check_in()
+            step = -1 if number % 2 else 1
+            rounds.append([_run_through(runs) for runs in (before, after)[::step]][::step])
+        seconds, losers = np.array(rounds), set()
+        for index, old in changed.items():
+            old_s, new_s = seconds[:, :, np.array(order) == index].sum(axis=2).T
+            if median_interval((new_s / old_s).tolist()).low > MARGIN:
+                losers.add(index)
+                self.outcomes[index] = {"status": "model", "reason": LOST_IN_THE_PASS, "plan": old.plan.to_dict()}
+        return tuple(old if index in losers else new for index, old, new in zip(order, before, after, strict=True))
+
     def _rivals(self, calls: Sequence[Layer]) -> list[onnx_runtime.RuntimeGraph]:
         """With int8 weights, as it is usually run; and where that is not exact, with uint8 weights too."""
         if not onnx_runtime.is_installed():
@@ -194,6 +220,10 @@ class PassTimer:
                 "after_s": np.median(after[:, own].mean(axis=1)),
                 "share": typical_s[own].sum() / typical_s.sum(),
             }
+
+
+def _differ(old: Bound, new: Bound) -> bool:
+    return checked_overrides(old.plan) != checked_overrides(new.plan)
 
 
 def _goes_on(rounds: int, budget_used: float) -> bool:
