@@ -67,14 +67,14 @@ def plan_loop(layout: Layout, target: Target, streams: bool = False) -> Launch:
 def _should_stream(layout: Layout, inputs: Arrays, outputs: Arrays) -> bool:
     """An x86 core reads each line before it writes it, which is wasted on an output that will not stay in cache.
 
-    L3 is shared with other cores and other data, so only a quarter of it is counted on.
+    L3 is shared with other cores and other data, so only half of it is counted on.
     """
     cpu, (out, *_) = host(), outputs.values()
     return (
         cpu.arch == "x86_64"
         and layout.chain.aligns
         and layout.columns >= _STREAMED_ROW
-        and out.nbytes + sum(array.nbytes for array in inputs.values()) > max(cpu.l3_bytes // 4, 8 * cpu.l2_bytes)
+        and out.nbytes + sum(array.nbytes for array in inputs.values()) > max(cpu.l3_bytes // 2, 8 * cpu.l2_bytes)
         and out.flags.aligned
         and not any(np.may_share_memory(out, array) for array in inputs.values())
     )
