@@ -63,8 +63,10 @@ class Settings(BaseSettings):
     )
     read_timeout_s: Seconds = Field(default=60, description="time that reading one file of shapes may take")
     drain_s: Seconds = Field(default=8, description="time that work in progress gets after SIGTERM")
-    broker: BrokerUrl | None = Field(None, repr=False, description="URL of the fleet's Redis or Valkey server")
-    worker_timeout_s: Seconds = Field(15, ge=2, le=3600, description="silence after which a fleet's worker is lost")
+    broker: BrokerUrl | None = Field(default=None, repr=False, description="URL of the fleet's Redis or Valkey server")
+    worker_timeout_s: Seconds = Field(
+        default=15, ge=2, le=3600, description="silence after which a fleet's worker is lost"
+    )
 
     max_dimension: Count = Field(default=1 << 24, description="largest m, n, k, batch or multi")
     max_threads: Count = Field(default=256, description="most threads for one request")
