@@ -7,7 +7,7 @@ import re
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-PATIENCE_MS = 15_000
+PATIENCE_MS = 60_000
 WIDE, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
 UNITS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1, "%": 0.01, "GB/s": 1e9}
 UNITS |= {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}

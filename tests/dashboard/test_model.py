@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.dashboard.browser import figure, shows
 from tests.dashboard.history import FORMULA, MARKUP
+from tests.importers.files import gguf_header
 
 SHAPES = {MARKUP: (16, 256, 64, 4), FORMULA: (16, 64, 128, 2)}
 CONFIG = {"model_type": "llama", "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2}
@@ -95,3 +96,16 @@ def test_a_long_pasted_list_is_shared_out_by_its_multiply_adds(ui):
     ui.button("Read the text").click()
     expect(ui.card("pasted text: 400 shapes")).to_contain_text("1 to 25 of 400")
     assert ui.rows("Products")[0] == {"M×N×K": "79800×8×8", "Calls": "1", "Share of the multiply-adds": "≈\xa050%"}
+
+
+def test_a_gguf_model_past_the_limit_on_a_body_is_read_from_its_header(ui, tmp_path):
+    ui.expected_statuses = {422}
+    with (tmp_path / "large.gguf").open("wb") as file:
+        file.write(gguf_header())
+        file.truncate(2 << 30)
+    page = ui.open("model")
+    page.locator("input[type=file]").set_input_files(tmp_path / "large.gguf")
+    ui.field("tokens").fill("8")
+    ui.button("Read the shapes").click()
+    shapes = ui.service.post("/v1/shapes?tokens=8", content=gguf_header()).json()["shapes"]
+    assert sorted(row["M×N×K"] for row in ui.rows("Products")) == sorted("{m}×{n}×{k}".format(**s) for s in shapes)

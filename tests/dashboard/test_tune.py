@@ -79,7 +79,12 @@ def test_a_tuning_is_live_and_can_be_cancelled(ui):
         ui.button("Cancel").click()
         expect(page.get_by_text("cancelled before it had a result")).to_be_visible()
 
+        ui.expected_statuses = {0}
+        page.route("**/events", lambda route: route.abort())
         ui.open(f"tune/{running}")
+        expect(ui.card("Progress")).to_contain_text("The connection was lost")
+        page.unroute("**/events")
+        expect(ui.card("Progress")).to_contain_text("% done")
         expect(ui.card("Progress").locator(".measured")).to_be_visible()
         bar = page.get_by_role("progressbar")
         expect(bar).not_to_have_attribute("value", bar.get_attribute("value"))

@@ -24,7 +24,11 @@ export async function request(path, { query, signal, ...options } = {}) {
     if (reply.ok) return reply;
     if (reply.status === 401 && (storedToken() !== token || (await askForToken()))) continue;
     const problem = await reply.json().catch(() => ({}));
-    throw new ApiError({ detail: `The reply was ${reply.status} ${reply.statusText}.`, ...problem, status: reply.status });
+    throw new ApiError({
+      detail: `The reply was ${reply.status} ${reply.statusText}.`,
+      ...problem,
+      status: reply.status,
+    });
   }
 }
 
@@ -64,7 +68,7 @@ export async function* follow(id, signal) {
 async function* events(reply) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const messages = (rest + chunk.value).split("\n\n");
     rest = messages.pop();
     for (const message of messages) if (message.startsWith("data: ")) yield JSON.parse(message.slice(6));

@@ -12,7 +12,8 @@ export function h(selector, ...children) {
   for (const [name, value] of Object.entries(properties)) {
     if (value == null || value === false) continue;
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.assign(element.style, value); // the page's policy forbids the attribute
+    else if (name === "style")
+      Object.assign(element.style, value); // the page's policy forbids the attribute
     else element.setAttribute(name, value === true ? "" : value);
   }
   if (classes.length) element.classList.add(...classes);

@@ -18,7 +18,11 @@ export function percent(share) {
 }
 
 export function timeUnit(value) {
-  const units = [{ unit: "s", scale: 1 }, { unit: "ms", scale: 1e3 }, { unit: "µs", scale: 1e6 }];
+  const units = [
+    { unit: "s", scale: 1 },
+    { unit: "ms", scale: 1e3 },
+    { unit: "µs", scale: 1e6 },
+  ];
   return units.find(({ scale }) => value * scale >= 0.9995) ?? { unit: "ns", scale: 1e9 };
 }
 
@@ -43,7 +47,8 @@ export const caches = (cpu) => `L1 ${bytes(cpu.l1_bytes)}, L2 ${bytes(cpu.l2_byt
 export const machine = (host) => `${host.name} (${host.cpu})`;
 export const blocks = (plan) => `k ${plan.k_block}, n ${plan.n_block}`;
 export const steps = (epilogue) => epilogue.map((step) => step.op).join("+");
-export const sentence = (text) => text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).replace(/(?<![.?!…])$/, ".");
+export const sentence = (text) =>
+  text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).replace(/(?<![.?!…])$/, ".");
 
 export function shape({ m, n, k, batch = 1, multi = 1 }) {
   return `${m}×${n}×${k}${batch > 1 ? `, batch ${batch}` : ""}${multi > 1 ? `, multi ${multi}` : ""}`;

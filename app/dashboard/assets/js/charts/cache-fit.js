@@ -27,5 +27,8 @@ function level(name, contents, needed, size) {
 
 export function cacheFit(plan, cpu) {
   const present = LEVELS.filter(([, field]) => cpu[field]);
-  return h("ul.cache-fit", present.map(([name, field, contents]) => level(name, contents, plan.working_set[field], cpu[field])));
+  return h(
+    "ul.cache-fit",
+    present.map(([name, field, contents]) => level(name, contents, plan.working_set[field], cpu[field])),
+  );
 }

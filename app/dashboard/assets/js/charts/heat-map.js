@@ -55,8 +55,16 @@ export function heatMap({ problem, trials, best, ties }) {
         y: ks.map(String),
         z: grid(speed),
         text: grid((trial) => lines(format.blocks(trial.plan), trial.plan.kernel, format.gops(speed(trial)))),
-        colorscale: [[0, colour("heat-low")], [1, colour("heat-high")]],
-        colorbar: { title: { text: "GOPS", side: "right", font: { size: 12 } }, thickness: 10, outlinewidth: 0, ypad: 0 },
+        colorscale: [
+          [0, colour("heat-low")],
+          [1, colour("heat-high")],
+        ],
+        colorbar: {
+          title: { text: "GOPS", side: "right", font: { size: 12 } },
+          thickness: 10,
+          outlinewidth: 0,
+          ypad: 0,
+        },
         hoverongaps: false,
         xgap: 2,
         ygap: 2,

@@ -47,7 +47,11 @@ function themed({ xaxis, yaxis, ...layout }) {
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
     dragmode: false,
     hovermode: "closest",
-    hoverlabel: { bgcolor: colour("surface"), bordercolor: colour("line-strong"), font: { ...font, color: colour("text") } },
+    hoverlabel: {
+      bgcolor: colour("surface"),
+      bordercolor: colour("line-strong"),
+      font: { ...font, color: colour("text") },
+    },
     xaxis: axis(xaxis),
     yaxis: axis(yaxis),
     ...layout,

@@ -20,7 +20,10 @@ function cuts(side) {
 function matrix(name, rows, columns) {
   const [width, height] = [drawnBlock(columns), drawnBlock(rows)];
   const grid = [...cuts(columns).map((x) => `M${x} 0V100`), ...cuts(rows).map((y) => `M0 ${y}H100`)].join("");
-  const tile = { width: width * Math.min(1, columns.tile / columns.block), height: height * Math.min(1, rows.tile / rows.block) };
+  const tile = {
+    width: width * Math.min(1, columns.tile / columns.block),
+    height: height * Math.min(1, rows.tile / rows.block),
+  };
   return h(
     `div.matrix.is-${name.toLowerCase()}`,
     h(

@@ -41,7 +41,11 @@ export async function jobList({ title, kind, ifNone, signal }) {
       await fetchPage(signal, view);
       fill(trouble);
     } catch (error) {
-      if (!signal.aborted) fill(trouble, failure(error, () => load(view)));
+      if (!signal.aborted)
+        fill(
+          trouble,
+          failure(error, () => load(view)),
+        );
     }
   });
   const table = pagedTable({ label: title, columns, pageSize: PAGE_SIZE, onchange: load });

@@ -60,7 +60,12 @@ function liveCard(kind, id) {
     if (!job) return fill(text, "The connection was lost. The job goes on if the service does; reconnecting…");
     bar.value = job.progress;
     fill(text, activity(job));
-    fill(soFar, resultsOf(job).filter((result) => result.host).map((result) => kind.soFar(result, job)));
+    fill(
+      soFar,
+      resultsOf(job)
+        .filter((result) => result.host)
+        .map((result) => kind.soFar(result, job)),
+    );
   }
 
   const note = "Cancelling keeps the best plans found so far. You can leave this page: the job goes on.";
@@ -69,7 +74,8 @@ function liveCard(kind, id) {
 
 function activity(job) {
   if (job.cancel_requested) return "Cancelling: the best plans so far get a last timing…";
-  if (job.state === "queued") return "Queued. Jobs run one at a time, so that they do not disturb each other's timings.";
+  if (job.state === "queued")
+    return "Queued. Jobs run one at a time, so that they do not disturb each other's timings.";
   return `${format.whole(100 * job.progress)}% done`;
 }
 

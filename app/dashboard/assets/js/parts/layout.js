@@ -30,10 +30,19 @@ export const linkButton = (path, text, query) => h("a.button", { href: href(path
 /** Names and values. A pair without a value is left out. */
 export function facts(pairs) {
   const shown = Object.entries(pairs).filter(([, value]) => value != null && value !== "" && value !== false);
-  return h("dl.facts", shown.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    shown.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
-export const notes = (lines) => lines.length > 0 && h("ul.notes", lines.map((line) => h("li", line)));
+export const notes = (lines) =>
+  lines.length > 0 &&
+  h(
+    "ul.notes",
+    lines.map((line) => h("li", line)),
+  );
 
 /** A keyboard can scroll only what it can focus. */
-export const scrolling = (label, child) => h("div.scrolling", { tabindex: 0, role: "group", "aria-label": label }, child);
+export const scrolling = (label, child) =>
+  h("div.scrolling", { tabindex: 0, role: "group", "aria-label": label }, child);

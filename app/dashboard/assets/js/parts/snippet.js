@@ -26,7 +26,9 @@ function asPython(url, body) {
     token && `headers = {"Authorization": "Bearer " + os.environ["GEMMTUNE_TOKEN"]}`,
     `reply = httpx.post(${pythonValue(url)}, json=request, ${token ? "headers=headers, " : ""}timeout=None)`,
     "print(reply.text)",
-  ].filter(Boolean).join("\n");
+  ]
+    .filter(Boolean)
+    .join("\n");
 }
 
 function pythonValue(value) {
@@ -52,10 +54,15 @@ export function snippetCard(requests) {
   }
 
   function choice(label, key, values) {
-    return segments(label, values.map((value) => [value, value]), chosen[key], (value) => {
-      chosen[key] = value;
-      show();
-    });
+    return segments(
+      label,
+      values.map((value) => [value, value]),
+      chosen[key],
+      (value) => {
+        chosen[key] = value;
+        show();
+      },
+    );
   }
 
   async function copy() {

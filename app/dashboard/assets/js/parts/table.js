@@ -40,7 +40,15 @@ export function pagedTable({ label, columns, pageSize, onchange }) {
 
   function show(rows, total, { sort, order, offset }) {
     state = { sort, order, offset };
-    fill(body, rows.map((row) => h("tr", columns.map((column) => cell(column, row)))));
+    fill(
+      body,
+      rows.map((row) =>
+        h(
+          "tr",
+          columns.map((column) => cell(column, row)),
+        ),
+      ),
+    );
     columns.forEach((column, index) => {
       headers[index].ariaSort = sort && column.sort === sort ? `${order}ending` : null;
     });
@@ -50,7 +58,12 @@ export function pagedTable({ label, columns, pageSize, onchange }) {
     pager.hidden = rows.length === total;
   }
 
-  const table = h(columns.length > MOST_COLUMNS_ON_A_PHONE ? "table.wide" : "table", { "aria-label": label }, h("thead", h("tr", headers)), body);
+  const table = h(
+    columns.length > MOST_COLUMNS_ON_A_PHONE ? "table.wide" : "table",
+    { "aria-label": label },
+    h("thead", h("tr", headers)),
+    body,
+  );
   return Object.assign(h("div", scrolling(`${label}, scrollable`, table), pager), { show });
 }
 

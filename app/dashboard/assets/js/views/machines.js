@@ -8,7 +8,8 @@ import { card, facts, link, pageHeader } from "../parts/layout.js";
 import { action, empty, failure } from "../parts/states.js";
 import { csvButton, numberColumn, table, textColumn } from "../parts/table.js";
 
-const cacheColumns = (cpuOf) => [1, 2, 3].map((level) => numberColumn(`L${level}`, (row) => cpuOf(row)[`l${level}_bytes`], format.cacheSize));
+const cacheColumns = (cpuOf) =>
+  [1, 2, 3].map((level) => numberColumn(`L${level}`, (row) => cpuOf(row)[`l${level}_bytes`], format.cacheSize));
 
 function ratesOf({ measured: rates, l3_bytes }) {
   const reading = (name, rate) => stat(name, measured(format.bandwidth(rate)), "one core, reading");
@@ -25,7 +26,11 @@ function hostCard(host, signal) {
 
   function show(probed) {
     const measure = async () => show(await get("v1/host", { measure: true }, signal));
-    const offer = () => empty("The peak and the bandwidths have not been measured today.", action("Measure them", measure, "button.primary"));
+    const offer = () =>
+      empty(
+        "The peak and the bandwidths have not been measured today.",
+        action("Measure them", measure, "button.primary"),
+      );
     fill(rates, probed.measured ? ratesOf(probed) : offer());
     fill(badge, probed.measured && measuredBadge());
   }
@@ -42,32 +47,63 @@ function hostCard(host, signal) {
       Features: host.features.join(", ") || "none",
       "Instruction sets": host.isas.join(", "),
     }),
-    h("details", h("summary", format.count(host.kernels.length, "kernel")), h("p.actions", host.kernels.map((name) => h("code", name)))),
+    h(
+      "details",
+      h("summary", format.count(host.kernels.length, "kernel")),
+      h(
+        "p.actions",
+        host.kernels.map((name) => h("code", name)),
+      ),
+    ),
   );
 }
 
 function fleetCard({ fleet, items, error }) {
   const title = "Fleet";
-  if (error) return card({ title }, failure(error, () => location.reload()));
+  if (error)
+    return card(
+      { title },
+      failure(error, () => location.reload()),
+    );
   if (!items.length) {
     const worker = [h("code", "gemmtune worker --broker URL"), " on each machine."];
-    const serve = ["To tune on other machines, start ", h("code", "gemmtune serve --broker URL"), " with a Redis server's URL, and "];
+    const serve = [
+      "To tune on other machines, start ",
+      h("code", "gemmtune serve --broker URL"),
+      " with a Redis server's URL, and ",
+    ];
     return card({ title }, empty([fleet ? "The fleet has no live worker. Start " : serve, worker]));
   }
   const columns = [
     textColumn("Worker", ({ host }) => host.name),
     textColumn("State", ({ job }) => (job ? "running" : "idle"), { cell: ({ job }) => tag(job ? "running" : "idle") }),
-    numberColumn("Peak, one core", (worker) => worker.measured?.peak_gops, (peak) => measured(format.gops(peak))),
-    textColumn("Kind", (worker) => worker.kind, { cell: ({ host, kind }) => [host.cpu, h("br"), h("span.muted", kind)] }),
+    numberColumn(
+      "Peak GOPS a core",
+      (worker) => worker.measured?.peak_gops,
+      (peak) => measured(format.number(peak)),
+    ),
+    textColumn("Kind", (worker) => worker.kind, {
+      cell: ({ host, kind }) => [host.cpu, h("br"), h("span.muted", kind)],
+    }),
     numberColumn("Cores", ({ host }) => host.cores),
     ...cacheColumns(({ host }) => host),
     textColumn("Kernels", ({ host }) => host.isa),
     textColumn("Features", ({ host }) => host.features.join(", "), { wraps: true }),
   ];
-  const record = ({ host, kind, version, job, measured: rates }) =>
-    ({ ...host, features: host.features.join(" "), kind, version, job, measured_peak_gops: rates?.peak_gops });
+  const record = ({ host, kind, version, job, measured: rates }) => ({
+    ...host,
+    features: host.features.join(" "),
+    kind,
+    version,
+    job,
+    measured_peak_gops: rates?.peak_gops,
+  });
   return card(
-    { title, aside: [link("history/machines", "Compare machines"), csvButton("workers.csv", items, record)], note: "A worker measures its peak in its first tuning of 2 s or more each day." },
+    {
+      title,
+      aside: [link("history/machines", "Compare machines"), csvButton("workers.csv", items, record)],
+      note: "A worker measures its peak in its first tuning of 2 s or more each day.",
+    },
     table({ label: "Workers", columns, rows: items }),
   );
 }
@@ -76,14 +112,24 @@ function presetsCard(presets) {
   const peak = (cpu) => (2 * Math.max(0, ...Object.values(cpu.macs_per_cycle)) * cpu.clock_hz) / 1e9 || null;
   const columns = [
     textColumn("CPU", (cpu) => cpu.title, { cell: (cpu) => link("try", cpu.title, { cpu: cpu.name }) }),
-    numberColumn("Peak, one core", peak, (value) => predicted(format.gops(value))),
+    numberColumn("Peak GOPS a core", peak, (value) => predicted(format.number(value))),
     numberColumn("Cores", (cpu) => cpu.cores),
     ...cacheColumns((cpu) => cpu),
     textColumn("Features", (cpu) => cpu.features.join(", "), { wraps: true }),
   ];
   const record = (cpu) => {
     const { name, title, arch, cores, l1_bytes, l2_bytes, l3_bytes, features } = cpu;
-    return { name, title, arch, cores, l1_bytes, l2_bytes, l3_bytes, features: features.join(" "), predicted_peak_gops: peak(cpu) };
+    return {
+      name,
+      title,
+      arch,
+      cores,
+      l1_bytes,
+      l2_bytes,
+      l3_bytes,
+      features: features.join(" "),
+      predicted_peak_gops: peak(cpu),
+    };
   };
   const note = "From published and typical figures; none was timed here. Choose one to plan for it.";
   return card(

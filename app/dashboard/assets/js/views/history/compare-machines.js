@@ -18,7 +18,9 @@ const nameOf = ({ machine, cpu }) => `${machine} (${cpu})`;
 const speedup = ({ a, b }) => a.median_s / b.median_s;
 
 async function pairsOf(machines, signal) {
-  const [ofA, ofB] = await Promise.all(machines.map(({ machine, cpu }) => getAll("v1/runs", { machine, cpu, best: true }, signal)));
+  const [ofA, ofB] = await Promise.all(
+    machines.map(({ machine, cpu }) => getAll("v1/runs", { machine, cpu, best: true }, signal)),
+  );
   const key = (run) => JSON.stringify(productOf(run));
   const inB = new Map(ofB.map((run) => [key(run), run]));
   return ofA.map((a) => ({ a, b: inB.get(key(a)) })).filter(({ b }) => b);
@@ -26,7 +28,10 @@ async function pairsOf(machines, signal) {
 
 function comparison(pairs, [nameA, nameB]) {
   if (!pairs.length) {
-    return empty("These machines have timed no product in common. Tune one shape on both, or choose others.", linkButton("try", "Go to Try"));
+    return empty(
+      "These machines have timed no product in common. Tune one shape on both, or choose others.",
+      linkButton("try", "Go to Try"),
+    );
   }
   const mean = Math.exp(pairs.reduce((sum, pair) => sum + Math.log(speedup(pair)), 0) / pairs.length);
   const [faster, slower] = mean >= 1 ? [nameB, nameA] : [nameA, nameB];
@@ -53,11 +58,17 @@ function comparison(pairs, [nameA, nameB]) {
       h(
         "div",
         h("p.headline", `${faster} is ${format.times(Math.max(mean, 1 / mean))} as fast as ${slower}`),
-        h("p.muted", `The geometric mean over ${format.count(pairs.length, "product")}, by each machine's fastest run.`),
+        h(
+          "p.muted",
+          `The geometric mean over ${format.count(pairs.length, "product")}, by each machine's fastest run.`,
+        ),
       ),
       parityChart(pairs, `A: ${nameA}`, `B: ${nameB}`),
     ),
-    card({ title: "Products", aside: csvButton("machines.csv", pairs, record) }, table({ label: "Products", columns, rows: pairs })),
+    card(
+      { title: "Products", aside: csvButton("machines.csv", pairs, record) },
+      table({ label: "Products", columns, rows: pairs }),
+    ),
   ];
 }
 
@@ -69,9 +80,18 @@ export async function compareMachines({ query, signal }) {
   }
   const names = machines.map(nameOf);
   const choice = (key, label, fallback) =>
-    select(key, label, names.map((name) => [name, name]), names.includes(query[key]) ? query[key] : fallback);
+    select(
+      key,
+      label,
+      names.map((name) => [name, name]),
+      names.includes(query[key]) ? query[key] : fallback,
+    );
   const a = choice("a", "Machine A", names[0]);
-  const b = choice("b", "Machine B", names.find((name) => name !== a.input.value));
+  const b = choice(
+    "b",
+    "Machine B",
+    names.find((name) => name !== a.input.value),
+  );
   const body = h("div.stack");
 
   const show = latestOnly(signal, async (signal) => {
@@ -81,12 +101,24 @@ export async function compareMachines({ query, signal }) {
     if (chosen[0] === chosen[1]) return fill(body);
     fill(body, loading("Loading each machine's fastest runs…"));
     try {
-      fill(body, comparison(await pairsOf(chosen.map((name) => machines[names.indexOf(name)]), signal), chosen));
+      fill(
+        body,
+        comparison(
+          await pairsOf(
+            chosen.map((name) => machines[names.indexOf(name)]),
+            signal,
+          ),
+          chosen,
+        ),
+      );
     } catch (error) {
       if (!signal.aborted) fill(body, failure(error, show));
     }
   });
 
   await show();
-  return [historyHeader(PATH), h("div.stack", h("form.card.inline", { "aria-label": "Machines", oninput: () => show() }, a, b), body)];
+  return [
+    historyHeader(PATH),
+    h("div.stack", h("form.card.inline", { "aria-label": "Machines", oninput: () => show() }, a, b), body),
+  ];
 }

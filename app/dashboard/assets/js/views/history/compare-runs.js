@@ -55,7 +55,9 @@ function verdictCard(a, b) {
 
 function differencesCard(a, b) {
   const [ofA, ofB] = [describe(a), describe(b)];
-  const rows = Object.keys(ofA).map((field) => ({ field, a: ofA[field], b: ofB[field] })).filter((row) => row.a || row.b);
+  const rows = Object.keys(ofA)
+    .map((field) => ({ field, a: ofA[field], b: ofB[field] }))
+    .filter((row) => row.a || row.b);
 
   function side(key, run) {
     function cell(row) {
@@ -69,13 +71,17 @@ function differencesCard(a, b) {
 
   const sides = [{ title: "Field", cell: (row) => row.field }, side("a", a), side("b", b)];
   const aside = csvButton("comparison.csv", rows, (row) => row);
-  return card({ title: "Side by side", aside, note: "What differs is bold." }, table({ label: "Side by side", columns: sides, rows }));
+  return card(
+    { title: "Side by side", aside, note: "What differs is bold." },
+    table({ label: "Side by side", columns: sides, rows }),
+  );
 }
 
 export async function compareRuns({ query, signal }) {
   const header = pageHeader("Compare two runs", null, linkButton("history", "All runs"));
   const ids = [query.a, query.b];
-  if (!ids.every((id) => /^\w+$/.test(id ?? ""))) return [header, empty("Tick two runs in the history, and press Compare two.")];
+  if (!ids.every((id) => /^\w+$/.test(id ?? "")))
+    return [header, empty("Tick two runs in the history, and press Compare two.")];
   const [a, b] = await Promise.all(ids.map((id) => get(`v1/runs/${id}`, {}, signal)));
   return [header, h("div.stack", verdictCard(a, b), differencesCard(a, b))];
 }

@@ -14,7 +14,15 @@ const PAGE_SIZE = 25;
 const NEWEST_FIRST = { sort: "created_at", order: "desc", offset: 0 };
 
 /** Runs with the same of these timed the same work. */
-export const productOf = ({ m, n, k, batch, multi, epilogue, weights }) => ({ m, n, k, batch, multi, epilogue, weights });
+export const productOf = ({ m, n, k, batch, multi, epilogue, weights }) => ({
+  m,
+  n,
+  k,
+  batch,
+  multi,
+  epilogue,
+  weights,
+});
 
 export function productLink(run) {
   const more = [run.epilogue, run.weights === "cold" && "cold"].filter(Boolean).join(", ");
@@ -78,7 +86,10 @@ export function runTable({ query, signal, onview, ifNone, top }) {
     } catch (error) {
       if (signal.aborted) return;
       table.hidden = true;
-      fill(status, failure(error, () => load(view)));
+      fill(
+        status,
+        failure(error, () => load(view)),
+      );
     }
     table.ariaBusy = null;
   });
@@ -90,7 +101,12 @@ export function runTable({ query, signal, onview, ifNone, top }) {
     return load({ ...view, offset });
   }
 
-  const table = pagedTable({ label: "Runs", columns: [{ title: "Pick", cell: pickBox }, ...COLUMNS], pageSize: PAGE_SIZE, onchange: load });
+  const table = pagedTable({
+    label: "Runs",
+    columns: [{ title: "Pick", cell: pickBox }, ...COLUMNS],
+    pageSize: PAGE_SIZE,
+    onchange: load,
+  });
   const csv = () => saveReply("v1/runs", { query: { ...filters, sort: view.sort, order: view.order, format: "csv" } });
   const aside = [action("Compare two", compare), action("Download CSV", csv)];
   return Object.assign(card({ title: heading, aside }, top, status, table), { filter });

@@ -48,8 +48,7 @@ export async function oneRun({ id, signal }) {
         facts({ ...runFacts(run), ...setUp }),
         notes([verdict, ...remarks].filter(Boolean).map(format.sentence)),
       ),
-      plan?.working_set &&
-        planPictures(run, plan, host),
+      plan?.working_set && planPictures(run, plan, host),
     ),
   ];
 }

@@ -12,7 +12,10 @@ import { historyHeader } from "./tabs.js";
 export async function runs({ query, signal }) {
   const machines = await get("v1/machines", {}, signal);
   if (!machines.length) {
-    return [historyHeader("history"), empty("Nothing has been timed yet. Run or tune a shape, and it appears here.", linkButton("try", "Go to Try"))];
+    return [
+      historyHeader("history"),
+      empty("Nothing has been timed yet. Run or tune a shape, and it appears here.", linkButton("try", "Go to Try")),
+    ];
   }
   const names = [...new Set([...machines.map((each) => each.machine), query.machine].filter(Boolean))];
   const sizes = ["m", "n", "k", "threads"].map((name) =>
@@ -21,7 +24,16 @@ export async function runs({ query, signal }) {
   const texts = [
     field("label", "Label contains", { value: query.label, maxlength: 200 }),
     select("machine", "Machine", [["", "All"], ...names.map((name) => [name, name])], query.machine),
-    select("kind", "Kind", [["", "All"], ["run", "Runs"], ["tune", "Tunings"]], query.kind),
+    select(
+      "kind",
+      "Kind",
+      [
+        ["", "All"],
+        ["run", "Runs"],
+        ["tune", "Tunings"],
+      ],
+      query.kind,
+    ),
   ];
   const best = checkbox("best", "Fastest of each", query.best);
   let filters = {};
@@ -42,7 +54,13 @@ export async function runs({ query, signal }) {
     apply();
   }
 
-  const form = h("form.inline.filters", { role: "search", "aria-label": "Filters", oninput: afterTyping(apply) }, texts, sizes, best);
+  const form = h(
+    "form.inline.filters",
+    { role: "search", "aria-label": "Filters", oninput: afterTyping(apply) },
+    texts,
+    sizes,
+    best,
+  );
   const card = runTable({
     query,
     signal,

@@ -13,7 +13,8 @@ function names({ shape: { names } }) {
 export function shapeColumns(rows) {
   const some = (has) => rows.some(({ shape }) => has(shape));
   return [
-    some((shape) => shape.names.length) && textColumn("Name", ({ shape }) => shape.names[0], { cell: names, wraps: true }),
+    some((shape) => shape.names.length) &&
+      textColumn("Name", ({ shape }) => shape.names[0], { cell: names, wraps: true }),
     some((shape) => shape.phase) && textColumn("Phase", ({ shape }) => shape.phase),
     { title: "M×N×K", cell: ({ shape }) => format.shape(shape), sort: ({ shape }) => macs(shape) },
     some((shape) => shape.epilogue.length) && textColumn("Steps", ({ shape }) => format.steps(shape.epilogue) || null),

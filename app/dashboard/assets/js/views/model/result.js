@@ -18,15 +18,25 @@ function passCard({ phase, calls, weights, weight_bytes, before_s, after_s, spee
   const bars = [
     bar("Tuned", after_s, { leads: true }),
     bar("Before tuning", before_s),
-    ...onnxruntime.map((each) => bar(`ONNX Runtime, ${each.weights} (${each.exact ? "exact" : "not exact"})`, each.total_s)),
+    ...onnxruntime.map((each) =>
+      bar(`ONNX Runtime, ${each.weights} (${each.exact ? "exact" : "not exact"})`, each.total_s),
+    ),
     bar("Reading the weights", bandwidth_limit_s, { predicted: true }),
   ];
+  const work = `${format.count(calls, "call")}, with ${format.bytes(weight_bytes)} of ${weights} weights`;
   const noise = speedup.low <= 1 && 1 <= speedup.high ? ", within the noise" : "";
   return card(
-    { title: phaseTitle(phase), note: `${format.count(calls, "call")}, with ${format.bytes(weight_bytes)} of ${weights} weights. The speed-up is the median of rounds timed in pairs.` },
+    {
+      title: phaseTitle(phase),
+      note: `${work}. The speed-up is the median of rounds timed in pairs.`,
+    },
     stats(
       stat("Time a pass", measured(format.seconds(after_s)), `${format.seconds(before_s)} before tuning`),
-      stat("Speed-up", measured(format.times(speedup.median)), `${format.ratio(speedup.low)} to ${format.ratio(speedup.high)}${noise}`),
+      stat(
+        "Speed-up",
+        measured(format.times(speedup.median)),
+        `${format.ratio(speedup.low)} to ${format.ratio(speedup.high)}${noise}`,
+      ),
     ),
     barChart(`${unit} a pass; less is better`, bars),
   );
@@ -34,7 +44,19 @@ function passCard({ phase, calls, weights, weight_bytes, before_s, after_s, spee
 
 function record({ shape, status, plan, before_s, after_s, share, reason }) {
   const { kernel, k_block, n_block, m_block, threads } = plan ?? {};
-  return { ...shapeRecord(shape), status, kernel, k_block, n_block, m_block, threads, before_s, after_s, share, reason };
+  return {
+    ...shapeRecord(shape),
+    status,
+    kernel,
+    k_block,
+    n_block,
+    m_block,
+    threads,
+    before_s,
+    after_s,
+    share,
+    reason,
+  };
 }
 
 function productsCard(shapes) {
@@ -42,13 +64,18 @@ function productsCard(shapes) {
   const time = (value) => measured(format.seconds(value));
   const planOf = ({ plan, reason }) => (plan ? [plan.kernel, h("br"), h("span.muted", format.blocks(plan))] : reason);
   const own = [
-    numberColumn("Share of the time", (row) => row.share, (share) => withBar(measured(format.percent(share)), share)),
+    numberColumn(
+      "Share of the time",
+      (row) => row.share,
+      (share) => withBar(measured(format.percent(share)), share),
+    ),
     numberColumn("Before", (row) => row.before_s, time),
     numberColumn("After", (row) => row.after_s, time),
     textColumn("Status", (row) => row.status, { cell: (row) => tag(row.status) }),
     { title: "Plan", cell: planOf, wraps: rows.some((row) => !row.plan) },
   ];
-  const note = "Times are of one call within its pass. Shared: it has the winner of a like shape. Model: it was not searched.";
+  const note =
+    "Times are of one call within its pass. Shared: it has the winner of a like shape. Model: it was not searched.";
   return card(
     { title: "Products", aside: csvButton("results.csv", rows, record), note },
     table({ label: "Products", columns: [...shapeColumns(rows), ...own], rows }),
@@ -62,7 +89,14 @@ export function modelResult(result, job) {
     bundleButton(job.result === result ? { job: job.id } : { tuning: result }),
   ];
   return [
-    card({ title: "Summary", aside }, h("div.prose", result.summary.map((line) => h("p", line))), notes(result.notes)),
+    card(
+      { title: "Summary", aside },
+      h(
+        "div.prose",
+        result.summary.map((line) => h("p", line)),
+      ),
+      notes(result.notes),
+    ),
     result.passes.length > 0 && columns(result.passes.map(passCard)),
     productsCard(result.shapes),
   ];

@@ -30,7 +30,8 @@ async function withShares(shapes, planned, signal) {
     const plan = async (row) => (row.predicted_s = await predictedSeconds(row.shape, signal));
     await Promise.all(rows.slice(start, start + AT_ONCE).map(plan));
   }
-  const cost = ({ shape, predicted_s }) => shape.count * (planned ? predicted_s : shape.batch * shape.m * shape.n * shape.k);
+  const cost = ({ shape, predicted_s }) =>
+    shape.count * (planned ? predicted_s : shape.batch * shape.m * shape.n * shape.k);
   for (const phase of Map.groupBy(rows, ({ shape }) => shape.phase).values()) {
     const total = phase.reduce((sum, row) => sum + cost(row), 0);
     for (const row of phase) row.share = cost(row) ? cost(row) / total : null;
@@ -42,8 +43,17 @@ function shapesTable(rows, planned) {
   const columns = [
     ...shapeColumns(rows),
     rows.some(({ shape }) => shape.logged_s) &&
-      numberColumn("In the log, all calls", ({ shape }) => shape.logged_s, (time) => measured(format.seconds(time))),
-    planned && numberColumn("A call", (row) => row.predicted_s, (time) => predicted(format.seconds(time))),
+      numberColumn(
+        "In the log, all calls",
+        ({ shape }) => shape.logged_s,
+        (time) => measured(format.seconds(time)),
+      ),
+    planned &&
+      numberColumn(
+        "A call",
+        (row) => row.predicted_s,
+        (time) => predicted(format.seconds(time)),
+      ),
     numberColumn(
       planned ? "Share of the time" : "Share of the multiply-adds",
       (row) => row.share,
@@ -61,7 +71,12 @@ function tuneForm({ filename, shapes }, workers, signal) {
 
   async function tune() {
     clearErrors(form);
-    const options = { budget_s: readPositive(budget), threads: readWhole(threads), label: label.input.value, cpu: worker?.input.value };
+    const options = {
+      budget_s: readPositive(budget),
+      threads: readWhole(threads),
+      label: label.input.value,
+      cpu: worker?.input.value,
+    };
     try {
       if (!hasErrors(form)) go(`model/${(await post("v1/tune", withoutBlanks({ shapes, ...options }), signal)).id}`);
     } catch (error) {
@@ -75,12 +90,24 @@ function tuneForm({ filename, shapes }, workers, signal) {
     whileBusy(event.submitter, tune);
   }
 
-  const form = h("form.inline", { onsubmit: submit }, label, budget, threads, worker, h("button.primary", "Tune them all"));
+  const form = h(
+    "form.inline",
+    { onsubmit: submit },
+    label,
+    budget,
+    threads,
+    worker,
+    h("button.primary", "Tune them all"),
+  );
   return [form, trouble];
 }
 
 function leftOut({ where, what, reason, count, share }) {
-  const extent = [where, count > 1 && format.count(count, "time"), share != null && `${format.percent(share)} of the multiply-adds`];
+  const extent = [
+    where,
+    count > 1 && format.count(count, "time"),
+    share != null && `${format.percent(share)} of the multiply-adds`,
+  ];
   return `Not covered: ${what} (${extent.filter(Boolean).join(", ")}). ${format.sentence(reason)}`;
 }
 
@@ -88,14 +115,19 @@ export function shapesCard(listing, workers, signal) {
   const { filename, shapes } = listing;
   const title = `${filename}: ${format.count(shapes.length, "shape")}`;
   const remarks = notes([...listing.notes, ...listing.not_covered.map(leftOut)]);
-  if (!shapes.length) return card({ title }, empty("The file holds no product that can be tuned. Choose another."), remarks);
+  if (!shapes.length)
+    return card({ title }, empty("The file holds no product that can be tuned. Choose another."), remarks);
   const [body, download] = [h("div", loading("Planning each shape…")), h("span")];
   const planned = shapes.length <= MOST_PLANNED;
 
   async function showRows() {
     try {
       const rows = await withShares(shapes, planned, signal);
-      const record = ({ shape, predicted_s, share }) => ({ ...shapeRecord(shape), predicted_s, predicted_share: share });
+      const record = ({ shape, predicted_s, share }) => ({
+        ...shapeRecord(shape),
+        predicted_s,
+        predicted_share: share,
+      });
       fill(body, shapesTable(rows, planned));
       fill(download, csvButton("shapes.csv", rows, record));
     } catch (error) {
@@ -105,5 +137,10 @@ export function shapesCard(listing, workers, signal) {
 
   showRows();
   const note = `Read as ${listing.format}. A share is of its own phase. Tuning measures the real ones.`;
-  return card({ title, aside: [predictedBadge("this host"), download], note }, tuneForm(listing, workers, signal), body, remarks);
+  return card(
+    { title, aside: [predictedBadge("this host"), download], note },
+    tuneForm(listing, workers, signal),
+    body,
+    remarks,
+  );
 }

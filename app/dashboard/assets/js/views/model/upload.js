@@ -1,6 +1,6 @@
 // Model: reads a file's products, and lists the models tuned before.
 
-import { latestOnly, request } from "../../api.js";
+import { ApiError, latestOnly, request } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import * as format from "../../format.js";
 import { liveWorkers } from "../../parts/fleet-choice.js";
@@ -16,6 +16,22 @@ attention output,128,384,384,6
 feed-forward up,128,1536,384,6
 feed-forward down,128,384,1536,6
 `;
+
+const GGUF_HEADER_BYTES = 64 << 20; // several times the largest vocabulary
+
+/** A GGUF model is often past the limit on a request's size, and only its header is read. */
+async function partToSend(file) {
+  const magic = await file
+    .slice(0, 4)
+    .text()
+    .catch(() => {
+      throw new ApiError({
+        status: 422,
+        detail: "it could not be read. Choose a file, not a folder, or choose it again.",
+      });
+    });
+  return magic === "GGUF" ? file.slice(0, GGUF_HEADER_BYTES) : file;
+}
 
 // Outlives the view, so that a look at another one does not lose the file.
 let opened = null;
@@ -53,7 +69,8 @@ export async function modelUpload({ signal }) {
     try {
       const given = Object.entries(dimensions).filter(([, value]) => value);
       const query = { ...Object.fromEntries(given), filename: file.name };
-      const listing = await (await request("v1/shapes", { method: "POST", body: file, query, signal })).json();
+      const body = await partToSend(file);
+      const listing = await (await request("v1/shapes", { method: "POST", body, query, signal })).json();
       opened = { file, dimensions, listing };
       show();
     } catch (error) {
@@ -74,7 +91,10 @@ export async function modelUpload({ signal }) {
 function dropZone(read, trouble, signal) {
   const readText = (name, text) => read(new File([text], name));
   const picker = h("input", { type: "file", hidden: true, onchange: picked });
-  const pasted = textArea("list", "A table with the columns m, n, k and count, a log, or a config.json", { rows: 6, placeholder: EXAMPLE });
+  const pasted = textArea("list", "A table with the columns m, n, k and count, a log, or a config.json", {
+    rows: 6,
+    placeholder: EXAMPLE,
+  });
 
   function picked() {
     if (picker.files.length) read(picker.files[0]);
@@ -121,7 +141,8 @@ function dimensionsForm({ file, dimensions }, read) {
     const values = fields.map(({ input }) => input.value.replaceAll(" ", ""));
     const fine = values.map((value) => /^[1-9]\d*(,[1-9]\d*)*$/.test(value));
     fields.forEach((each, index) => each.setError(fine[index] ? null : "Enter whole numbers, such as 128 or 1,128."));
-    if (fine.every(Boolean)) read(file, Object.fromEntries(fields.map(({ input }, index) => [input.name, values[index]])));
+    if (fine.every(Boolean))
+      read(file, Object.fromEntries(fields.map(({ input }, index) => [input.name, values[index]])));
   }
 
   const note = `${file.name} leaves these open. Give each one value, or several with commas between.`;

@@ -3,7 +3,16 @@
 import { h } from "../../dom.js";
 import * as format from "../../format.js";
 import { fleetChoice } from "../../parts/fleet-choice.js";
-import { checkbox, clearErrors, field, hasErrors, placeErrors, readPositive, readWhole, select } from "../../parts/form.js";
+import {
+  checkbox,
+  clearErrors,
+  field,
+  hasErrors,
+  placeErrors,
+  readPositive,
+  readWhole,
+  select,
+} from "../../parts/form.js";
 import { withoutBlanks } from "../../urls.js";
 import { EXAMPLES } from "./examples.js";
 import { parseSteps, stepsEditor } from "./steps.js";
@@ -15,7 +24,10 @@ const FIRST_EXAMPLE = Object.values(EXAMPLES)[0];
 
 function cpuOptions(host, presets) {
   const groups = [...Map.groupBy(presets, ({ arch }) => ARCHITECTURES[arch] ?? arch)];
-  return [["", `This host: ${host.cpu}`], ...groups.map(([title, own]) => [title, own.map((cpu) => [cpu.name, cpu.title])])];
+  return [
+    ["", `This host: ${host.cpu}`],
+    ...groups.map(([title, own]) => [title, own.map((cpu) => [cpu.name, cpu.title])]),
+  ];
 }
 
 export function problemForm({ query, host, presets, workers }) {
@@ -38,7 +50,10 @@ export function problemForm({ query, host, presets, workers }) {
   };
   const worker = fleetChoice(workers, given.worker);
   const steps = stepsEditor(parseSteps(given.steps));
-  const example = select("example", "Example", [["", "Your own shape"], ...Object.keys(EXAMPLES).map((name) => [name, name])]);
+  const example = select("example", "Example", [
+    ["", "Your own shape"],
+    ...Object.keys(EXAMPLES).map((name) => [name, name]),
+  ]);
   const value = (name) => fields[name].input.value.trim();
   const sizesOf = (sizes) => SIZES.map((name) => String(sizes(name) ?? ""));
 
@@ -59,9 +74,16 @@ export function problemForm({ query, host, presets, workers }) {
   }
 
   function queryOfFields() {
-    const typed = Object.entries(fields).map(([name, { input }]) => [name, input.type === "checkbox" ? input.checked : value(name)]);
+    const typed = Object.entries(fields).map(([name, { input }]) => [
+      name,
+      input.type === "checkbox" ? input.checked : value(name),
+    ]);
     const listed = steps.values();
-    return { ...Object.fromEntries(typed), worker: worker?.input.value, steps: listed.length ? JSON.stringify(listed) : null };
+    return {
+      ...Object.fromEntries(typed),
+      worker: worker?.input.value,
+      steps: listed.length ? JSON.stringify(listed) : null,
+    };
   }
 
   /** `rule` is the plan that Run is to use. Null if a field is wrong. */
@@ -72,7 +94,11 @@ export function problemForm({ query, host, presets, workers }) {
     const problem = { ...Object.fromEntries(sizes), epilogue: epilogue.length ? epilogue : null };
     const target = Object.fromEntries(["cpu", ...CACHES].map((name) => [name, value(name)]));
     const timing = { cold: fields.cold.input.checked, label: value("label") };
-    const search = { budget_s: readPositive(fields.budget_s), sweep: fields.sweep.input.checked, cpu: worker?.input.value };
+    const search = {
+      budget_s: readPositive(fields.budget_s),
+      sweep: fields.sweep.input.checked,
+      cpu: worker?.input.value,
+    };
     if (hasErrors(form)) return null;
     return {
       plan: withoutBlanks({ ...problem, ...target }),
@@ -82,15 +108,33 @@ export function problemForm({ query, host, presets, workers }) {
   }
 
   const group = (legend, ...children) => h("fieldset", h("legend", legend), children);
-  const row = (...names) => h("div.row", names.map((name) => fields[name]));
+  const row = (...names) =>
+    h(
+      "div.row",
+      names.map((name) => fields[name]),
+    );
   const hasOptions = ["label", "budget_s", "cold", "sweep", "worker"].some((name) => given[name]);
   const form = h(
     "form.card.problem",
     { "aria-label": "The product", novalidate: true, oninput: refreshHints },
-    group(["Shape ", h("span.muted", "C[M, N] = A[M, K] × B[K, N]")], example, row("m", "n", "k"), row("batch", "multi", "threads")),
+    group(
+      ["Shape ", h("span.muted", "C[M, N] = A[M, K] × B[K, N]")],
+      example,
+      row("m", "n", "k"),
+      row("batch", "multi", "threads"),
+    ),
     group("Plan for", fields.cpu, row(...CACHES)),
     group("Fused steps", steps),
-    h("details", { open: hasOptions }, h("summary", "Options"), fields.label, fields.budget_s, worker, fields.cold, fields.sweep),
+    h(
+      "details",
+      { open: hasOptions },
+      h("summary", "Options"),
+      fields.label,
+      fields.budget_s,
+      worker,
+      fields.cold,
+      fields.sweep,
+    ),
     h("div.submit", h("button.primary", { value: "run" }, "Run"), h("button.primary", { value: "tune" }, "Tune")),
   );
   example.input.addEventListener("input", fillExample);

@@ -17,7 +17,11 @@ let lastQuery = {};
 
 export async function tryShape({ query: asked, signal }) {
   const query = Object.keys(asked).length ? asked : lastQuery;
-  const [host, cpus, workers] = await Promise.all([get("v1/host", {}, signal), get("v1/cpus", {}, signal), liveWorkers(signal)]);
+  const [host, cpus, workers] = await Promise.all([
+    get("v1/host", {}, signal),
+    get("v1/cpus", {}, signal),
+    liveWorkers(signal),
+  ]);
   const form = problemForm({ query, host, presets: cpus.items, workers });
   const plans = plansPanel(query.plan, () => readForm());
   const [ran, trouble] = [h("div.slot", { "aria-live": "polite" }), h("div.slot")];
@@ -83,7 +87,10 @@ export async function tryShape({ query: asked, signal }) {
   });
   await replan();
   return [
-    pageHeader("Try a shape", "See how an int8 product would be blocked on any CPU. Then time it, or tune it, on this one."),
+    pageHeader(
+      "Try a shape",
+      "See how an int8 product would be blocked on any CPU. Then time it, or tune it, on this one.",
+    ),
     h("div.workbench", form, h("div.stack", ran, trouble, plans, snippet)),
   ];
 }

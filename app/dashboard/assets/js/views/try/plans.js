@@ -29,7 +29,11 @@ export function plansPanel(rule, onchoice) {
     h(
       "label.plan",
       { "data-rule": name },
-      h("span.title", h("input", { type: "radio", name: "rule", checked: name === chosen, onchange: () => choose(name) }), title),
+      h(
+        "span.title",
+        h("input", { type: "radio", name: "rule", checked: name === chosen, onchange: () => choose(name) }),
+        title,
+      ),
       h("span.note", meaning),
       figures[name],
     ),
@@ -55,17 +59,18 @@ export function plansPanel(rule, onchoice) {
       }),
       notes([...plan.warnings, ...reply.notes].map(format.sentence)),
     );
-    fill(
-      pictures,
-      planPictures(problem, plan, cpu),
-    );
+    fill(pictures, planPictures(problem, plan, cpu));
   }
 
   function show(newer) {
     reply = newer;
     for (const [name, element] of Object.entries(figures)) {
       const plan = reply.plans[name];
-      fill(element, h("span.value", predicted(format.seconds(plan.predicted_s))), h("span.blocks", planFacts(plan).Blocks));
+      fill(
+        element,
+        h("span.value", predicted(format.seconds(plan.predicted_s))),
+        h("span.blocks", planFacts(plan).Blocks),
+      );
     }
     fill(badge, predictedBadge(reply.cpu.cpu));
     showChosen();

@@ -18,7 +18,10 @@ const UNARY = {
   rsqrtf: "1 / square root",
 };
 const TITLES = { rope: "RoPE", ...BINARY, ...UNARY };
-const MODES = [["neox", "NeoX"], ["normal", "Normal"]];
+const MODES = [
+  ["neox", "NeoX"],
+  ["normal", "Normal"],
+];
 const NEW_ROPE = { op: "rope", head_dim: 64, mode: "neox" };
 const NEW_ELEMENTWISE = { op: "mulf", rhs: 0.5 };
 
@@ -50,12 +53,19 @@ function stepRow(step, onremove) {
 
   function value() {
     const shown = Object.entries(fields).filter(([, each]) => !each.hidden);
-    return { op: step.op, ...Object.fromEntries(shown.map(([name, { input }]) => [name, numberOrText(input.value.trim())])) };
+    return {
+      op: step.op,
+      ...Object.fromEntries(shown.map(([name, { input }]) => [name, numberOrText(input.value.trim())])),
+    };
   }
 
   function checked() {
     if (isRope) {
-      return { ...value(), head_dim: readWhole(fields.head_dim, { required: true }), freq_base: readPositive(fields.freq_base) };
+      return {
+        ...value(),
+        head_dim: readWhole(fields.head_dim, { required: true }),
+        freq_base: readPositive(fields.freq_base),
+      };
     }
     // A mistyped number, such as 0,5, must not pass for a name.
     const { rhs } = value();
@@ -65,7 +75,11 @@ function stepRow(step, onremove) {
     return value();
   }
 
-  const remove = h("button.remove", { type: "button", "aria-label": "Remove this step", onclick: () => onremove(row) }, "×");
+  const remove = h(
+    "button.remove",
+    { type: "button", "aria-label": "Remove this step", onclick: () => onremove(row) },
+    "×",
+  );
   const row = h("li", { oninput: showOperand }, h("div.row", Object.values(fields)), remove);
   showOperand();
   return Object.assign(row, { fields, read: value, checked });
@@ -75,7 +89,11 @@ export function stepsEditor(steps) {
   const list = h("ol.steps");
   const rows = () => [...list.children];
   const changed = () => list.dispatchEvent(new Event("input", { bubbles: true }));
-  const set = (given) => fill(list, given.map((step) => stepRow(step, remove)));
+  const set = (given) =>
+    fill(
+      list,
+      given.map((step) => stepRow(step, remove)),
+    );
 
   function remove(row) {
     row.remove();

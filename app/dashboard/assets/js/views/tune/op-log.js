@@ -22,7 +22,9 @@ function line({ name, inputs, outputs, scratch_bytes, median_s, text }) {
 }
 
 export function opLogCard(log) {
-  const tensors = log.flatMap((each) => [...each.inputs, ...each.outputs].map((tensor) => ({ op: each.name, ...tensor })));
+  const tensors = log.flatMap((each) =>
+    [...each.inputs, ...each.outputs].map((tensor) => ({ op: each.name, ...tensor })),
+  );
   const record = ({ op, name, shape, dtype, buffer }) => ({ op, tensor: name, shape: shape.join("x"), dtype, buffer });
   return card({ title: "Op log", aside: csvButton("op-log.csv", tensors, record) }, log.map(line));
 }

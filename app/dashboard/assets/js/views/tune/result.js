@@ -44,18 +44,23 @@ function baselinesCard({ best, baselines, baselines_note }) {
 
 function heatMapCard(result, job) {
   const aside = !job.request.sweep && again("Sweep the grid", job, { sweep: true }, LEAST_SWEEP_S);
-  const note = "A cell is the fastest plan timed with those blocks, or the winner. A tie cannot be told from the winner.";
+  const note =
+    "A cell is the fastest plan timed with those blocks, or the winner. A tie cannot be told from the winner.";
   return card({ title: "Blocks", aside, note }, heatMap(result));
 }
 
 function rooflineCard({ roof, gops }, job) {
   if (!roof) {
     const retry = again("Tune again", job, {}, LEAST_PROBING_S);
-    return card({ title: "Roofline" }, empty(`The machine's peak was not measured. A tuning of ${LEAST_PROBING_S} s does that.`, retry));
+    return card(
+      { title: "Roofline" },
+      empty(`The machine's peak was not measured. A tuning of ${LEAST_PROBING_S} s does that.`, retry),
+    );
   }
   const share = gops / roof.limit_gops;
-  const above = share > 1 ? " A kernel that saves multiplications, or a clock that has risen since the probe, can pass it." : "";
-  const note = `${format.percent(share)} of the ${roof.bound} limit, from one core's measured rates × the winner's threads.${above}`;
+  const above =
+    share > 1 ? " A kernel that saves multiplications, or a clock that has risen since the probe, can pass it." : "";
+  const note = `${format.percent(share)} of the ${roof.bound} limit: one core's measured rate × the threads.${above}`;
   return card({ title: "Roofline", note }, rooflineChart(roof, gops));
 }
 

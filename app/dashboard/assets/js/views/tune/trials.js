@@ -13,7 +13,8 @@ const keyOf = ({ plan }) => JSON.stringify(parametersOf(plan));
 export function trialsCard({ trials, ties }) {
   const tied = new Set(ties.map(keyOf));
   const rows = trials.map((trial) => (tied.has(keyOf(trial)) ? { ...trial, status: "tie" } : trial));
-  const extras = ({ plan }) => [!plan.pack_a && "A unpacked", plan.prefetch && `prefetch ${plan.prefetch}`].filter(Boolean);
+  const extras = ({ plan }) =>
+    [!plan.pack_a && "A unpacked", plan.prefetch && `prefetch ${plan.prefetch}`].filter(Boolean);
   const columns = [
     textColumn("Status", (trial) => trial.status, { cell: (trial) => tag(trial.status) }),
     textColumn("Kernel", (trial) => trial.plan.kernel),
@@ -22,11 +23,23 @@ export function trialsCard({ trials, ties }) {
     numberColumn("m", (trial) => trial.plan.m_block),
     numberColumn("Threads", (trial) => trial.plan.threads),
     textColumn("Order", (trial) => [trial.plan.order, ...extras(trial)].join(", ")),
-    numberColumn("Measured", (trial) => trial.median_s, (time) => measured(format.seconds(time))),
-    numberColumn("Predicted", (trial) => trial.predicted_s, (time) => predicted(format.seconds(time))),
-    { title: "Why it was dropped", wraps: true, cell: (trial) => trial.reason ? h("span.muted", trial.reason) : null },
+    numberColumn(
+      "Measured",
+      (trial) => trial.median_s,
+      (time) => measured(format.seconds(time)),
+    ),
+    numberColumn(
+      "Predicted",
+      (trial) => trial.predicted_s,
+      (time) => predicted(format.seconds(time)),
+    ),
+    {
+      title: "Why it was dropped",
+      wraps: true,
+      cell: (trial) => (trial.reason ? h("span.muted", trial.reason) : null),
+    },
   ];
   const aside = csvButton("trials.csv", rows, ({ plan, ...outcome }) => ({ ...parametersOf(plan), ...outcome }));
-  const note = `${format.count(rows.length, "plan")}. Each time is the winner's, times the plan's ratio to it when both were timed in turns.`;
+  const note = `${format.count(rows.length, "plan")}. Each time is the winner's × the plan's measured ratio to it.`;
   return card({ title: "Trials", aside, note }, table({ label: "Trials", columns, rows, pageSize: 12 }));
 }

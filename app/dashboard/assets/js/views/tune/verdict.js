@@ -25,11 +25,18 @@ export function verdictCard(result, job) {
   return card(
     { title: "Verdict", aside: [measuredBadge(format.machine(host)), bundle] },
     h("div", h("p.headline", lead), lead !== verdict && h("p.muted", verdict)),
-    timingStats({ timing: best, gops: result.gops, weights: result.weights, verified: true }, stat("Machine", noise.level, spread)),
+    timingStats(
+      { timing: best, gops: result.gops, weights: result.weights, verified: true },
+      stat("Machine", noise.level, spread),
+    ),
     facts({
       ...planFacts(best.plan),
       "Fused steps": result.timed.epilogue,
-      "Gain over the model's plan": gain && Object.entries(gain).map(([name, by]) => `${name} ${format.times(by)}`).join(", "),
+      "Gain over the model's plan":
+        gain &&
+        Object.entries(gain)
+          .map(([name, by]) => `${name} ${format.times(by)}`)
+          .join(", "),
     }),
     notes(result.notes),
   );
