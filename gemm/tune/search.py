@@ -23,6 +23,7 @@ CHEAP_SHARE = 0.01  # of the budget: a baseline whose sample takes less is timed
 COMPILE_S = 0.1  # new code takes about this long, unless it is cached
 HOPELESS = 3.0  # times the default's predicted time: not worth a compile
 FAR_BEHIND = 1.12  # times the leader's measured time: not worth more samples
+LUCK_ROUNDS = 15  # over which the default's own noise is averaged out
 FINAL_SAMPLES = 70  # an interval takes about ten rounds, of up to seven plans
 
 ProgressHook = Callable[[Progress], object]
@@ -44,15 +45,17 @@ class Search:
         self._built: dict[tuple[object, ...], float] = {}  # seconds that each piece of code took
         self._jitter = [0.03]  # how far the leaders' samples fell from their scores, as logarithms
         self._drifts: list[float] = []  # how much slower than their scores they were, in each round
+        self._luck: list[float] = []  # how much more drift the anchors showed than the default, in each round
         self._neighbours: dict[Plan, Iterator[Plan]] = {}
         self._grids: dict[Plan, list[Plan]] = {}
-        self._search_s = self._end_s = 0.0
+        self._search_s = self._end_s = self._default_s = 0.0
 
     def run(self, *, sweep: bool = False, hints: Sequence[Plan] = ()) -> Final:
         """`hints` are tried first. Ctrl-C cancels and sets `interrupted`; a second one stops at once."""
         default = self._admit(self.space.default)
         if default.dropped:
             raise RuntimeError(f"the default plan, on {default.plan.kernel}, cannot be timed: {default.dropped[1]}")
+        self._default_s = default.call_s
         default.note(math.log(default.call_s))
         self._ranking = [default]
         left_s = self.budget.left_s()
@@ -178,9 +181,7 @@ class Search:
         first_doubt = 0.05 if checked else 0.5  # one sample drops none but the far behind, if a second is cheap
         running = newcomers
         for rounds in range(1, most_rounds + 1):
-            self._score(
-                self.arena.round(leaders) | checked if checked else self.arena.round(leaders + running), leaders
-            )
+            self._round(leaders, running, checked)
             checked = {}
             doubt = 3 * statistics.median(self._jitter[-60:]) / math.sqrt(rounds) + (first_doubt if rounds == 1 else 0)
             best = min(leader.score for leader in leaders)
@@ -189,9 +190,18 @@ class Search:
                 break
         self._ranking = sorted(self._ranking + newcomers, key=lambda entrant: entrant.score)
 
-    def _score(self, seconds: dict[Entrant, float], anchors: Sequence[Entrant]) -> None:
+    def _round(self, anchors: list[Entrant], others: Sequence[Entrant], known: dict[Entrant, float]) -> None:
+        """Give each a sample, less the machine's drift, which the anchors show. `known` holds samples already taken.
+
+        Anchors are chosen for their good scores, so partly for luck, which would pass for drift and flatter each heat
+        more than the last. The default is chosen for nothing, so its level is held fixed to take that out.
+        """
+        default = self.arena.entrants[self.space.default]
+        seconds = self.arena.round(dict.fromkeys([*anchors, default, *(e for e in others if e not in known)])) | known
         offsets = [math.log(seconds[anchor]) - anchor.score for anchor in anchors]
         drift = statistics.median(offsets)
+        self._luck.append(drift - math.log(seconds[default] / self._default_s))
+        drift -= statistics.median(self._luck[-LUCK_ROUNDS:])
         self._drifts.append(drift)
         if len(offsets) > 1:
             self._jitter.append(abs(offsets[0] - offsets[1]))
@@ -211,7 +221,7 @@ class Search:
             for _ in range(100 if len(field) > 2 else 0):
                 if not self._has_time(round_s(field), stage_end_s):
                     break
-                self._score(self.arena.round(field), field)
+                self._round(field, (), {})
             self._ranking[: len(field)] = sorted(field, key=lambda entrant: entrant.score)
 
     def _line_up(self, default: Entrant) -> Final:

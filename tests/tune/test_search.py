@@ -50,6 +50,19 @@ def test_a_true_gain_of_5_percent_is_found():
     assert sum(speedup.low < 1.05 < speedup.high for speedup in speedups) >= 45
 
 
+def test_the_leaders_luck_does_not_make_later_trials_look_faster():
+    class VeryNoisy(Machine):
+        def disturbance(self):
+            return math.exp(self.random.gauss(0, 0.2))
+
+    space = space_of({"kernel": space_of().model.kernel})
+    for seed in range(3):
+        result = VeryNoisy(lambda plan: 0.001, seed=seed).tune(space, sweep=True)
+        times = [trial.median_s for trial in result.trials if trial.status == "slower"]
+        assert len(times) > 50
+        assert 0.0009 < statistics.median(times) < 0.0012
+
+
 def test_one_lucky_sample_does_not_win():
     default, rival = dict(enumerate([100, 101, 99])), dict(enumerate([97, 104, 103]))
     speedup = Speedup.of(rival, default, 0.95)
