@@ -48,7 +48,7 @@ def choose(
     kernels = (find_kernel(name, cpu),) if name else usable(best(cpu))
     source = "caller" if given else base.source if base else rule
     plan = _choose(problem, cpu, kernels, rule, tuple(given.items()), tuple(inherited.items()), threads, n_multiple)
-    return dataclasses.replace(plan, source=source)
+    return plan if source == plan.source else dataclasses.replace(plan, source=source)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -86,16 +86,19 @@ def _choose(
                 )
     if not kernels[0].can_read_a_in_place and fixed.pop("pack_a", True) is False:
         warnings.append(f"pack_a is true, since {kernels[0].name} needs A in a layout of its own.")
-    return dataclasses.replace(cheapest(problem, cpu, kernels, threads, n_multiple, fixed), warnings=tuple(warnings))
+    plan = cheapest(problem, cpu, kernels, threads, n_multiple, fixed)
+    return dataclasses.replace(plan, warnings=tuple(warnings)) if warnings else plan
 
 
 def checked_overrides(overrides: Mapping[str, Any] | Plan | None) -> dict[str, Any]:
     """The fields that decide something, and `rule` if it is there."""
+    if overrides is None:
+        return {}
     if isinstance(overrides, Plan):
         overrides = vars(overrides)
-    if not isinstance(overrides, Mapping | None):
+    if not isinstance(overrides, Mapping):
         raise TypeError(f"plan must be a Plan or a dict of its fields, not {type(overrides).__name__}")
-    given = {field: v for field, v in (overrides or {}).items() if v is not None and field not in _REPORTED}
+    given = {field: v for field, v in overrides.items() if v is not None and field not in _REPORTED}
     for field, value in given.items():
         if field in _INTEGER_RANGES:
             given[field] = checks.integer(f"plan.{field}", value, *_INTEGER_RANGES[field])

@@ -48,14 +48,13 @@ class CostModel:
     def __init__(self, problem: Problem, cpu: Cpu, rates: Rates | None = None, cold: bool = False) -> None:
         self._problem, self._cpu, self._cold = problem, cpu, cold
         self._rates = rates or nominal_rates(cpu)
-        self._cycle_s = best(cpu).macs_per_cycle / self._rates.macs_per_s
+        self._cycle_s = best(cpu).macs_per_cycle / rates.macs_per_s if rates else 1 / (cpu.clock_hz or _USUAL_CLOCK_HZ)
         self._rows = problem.m * problem.batch
 
     def least_seconds(self, kernel: Kernel, threads: int) -> float:
-        """No blocking of this kernel is faster: its arithmetic alone."""
+        """No blocking of this kernel is faster: its arithmetic, with everything packed, formed and finished once."""
         problem = self._problem
-        strip = _strip_cost(kernel, self._rows)
-        cycles = ceil_div(problem.n, kernel.out_width) * (strip.per_k * _padded_k(kernel, problem.k) + strip.per_block)
+        cycles = self._cycles(kernel, problem.k, problem.n, 1, int(not kernel.can_read_a_in_place))
         return problem.multi * cycles * self._cycle_s / threads
 
     def seconds(self, kernel: Kernel, plan: Plan) -> float:
@@ -68,7 +67,8 @@ class CostModel:
         if plan.order == "columns" or row_blocks == k_blocks == 1:
             packs = min(packs, ceil_div(threads, row_blocks * problem.multi))
         packs *= plan.pack_a or not kernel.can_read_a_in_place
-        cycles = self._cycles(kernel, plan, row_blocks, packs) + row_blocks * column_blocks * k_blocks * _PER_ITEM
+        cycles = self._cycles(kernel, plan.k_block, plan.n_block, row_blocks, packs)
+        cycles += row_blocks * column_blocks * k_blocks * _PER_ITEM
         alone = problem.multi * (cycles * self._cycle_s + self._stalls(kernel, plan, row_blocks, packs, threads))
         if threads == 1:
             return alone
@@ -76,11 +76,11 @@ class CostModel:
         rounds = ceil_div(items, threads) + 0.3
         return alone * rounds / items * ceil_div(threads, self._cpu.cores) + _FORK_AND_JOIN_S
 
-    def _cycles(self, kernel: Kernel, plan: Plan, row_blocks: int, packs: int) -> float:
+    def _cycles(self, kernel: Kernel, k_block: int, n_block: int, row_blocks: int, packs: int) -> float:
         n, rows, levels = self._problem.n, self._rows, kernel.method.levels
-        k_blocks, strips = ceil_div(self._problem.k, plan.k_block), ceil_div(n, kernel.out_width)
-        whole_blocks, rest = divmod(self._problem.k, plan.k_block)
-        k = whole_blocks * _padded_k(kernel, plan.k_block) + _padded_k(kernel, rest)
+        k_blocks, strips = ceil_div(self._problem.k, k_block), ceil_div(n, kernel.out_width)
+        whole_blocks, rest = divmod(self._problem.k, k_block)
+        k = whole_blocks * _padded_k(kernel, k_block) + _padded_k(kernel, rest)
         strip = _strip_cost(kernel, rows)
         packing = k * _PER_PACKED_VALUE + k_blocks * _PER_PACKED_ROW
         cycles = strips * (strip.per_k * k + strip.per_block * k_blocks)
@@ -88,7 +88,7 @@ class CostModel:
             packing += k * 3**levels * _PER_FORMED_VALUE + k_blocks * 3.5**levels * _PER_PACKED_ROW / 2
             forming = k * kernel.out_width * 3**levels * _PER_FORMED_VALUE + k_blocks * 7**levels * _PER_FORMED_PIECE
             cycles += row_blocks * strips * forming
-        finishing = n / kernel.isa.target.lanes * _PER_FINISHED_VECTOR + ceil_div(n, plan.n_block) * _PER_FINISHED_ROW
+        finishing = n / kernel.isa.target.lanes * _PER_FINISHED_VECTOR + ceil_div(n, n_block) * _PER_FINISHED_ROW
         return cycles + rows * (packs * packing + finishing)
 
     def _stalls(self, kernel: Kernel, plan: Plan, row_blocks: int, packs: int, threads: int) -> float:
@@ -99,6 +99,8 @@ class CostModel:
         k_blocks, strips, strip = ceil_div(k, k_block), ceil_div(n, kernel.out_width), _strip_cost(kernel, rows)
 
         def seconds_per_byte(working_set: float) -> float:
+            if 2 * working_set <= l2:
+                return 1 / rates.l2_bytes_per_s
             past_l2, past_l3 = _missed(working_set, l2), _missed(working_set, max(self._cpu.l3_bytes, l2))
             return (
                 (1 - past_l2) / rates.l2_bytes_per_s
@@ -123,7 +125,9 @@ class CostModel:
             return max(fetch - cover, 0) + _EXPOSED * min(fetch, cover) + starts * past_l2
 
         first = (1 / rates.memory_bytes_per_s, 1) if self._cold else (usual_cost, _missed(everything, l2))
-        stalls = fetching_b(*first) + (row_blocks - 1) * fetching_b(seconds_per_byte(reused), _missed(reused, l2))
+        stalls = fetching_b(*first)
+        if row_blocks > 1:
+            stalls += (row_blocks - 1) * fetching_b(seconds_per_byte(reused), _missed(reused, l2))
         strip_bytes = k_block * kernel.out_width * (2 if levels else 1) // 4**levels
         stalls += _EXPOSED * _missed(a_bytes + strip_bytes, l1) * strips * a_bytes * k_blocks * row_blocks * held_cost
         rereads = (strip.tiles - row_blocks) * b_bytes * (2 * 1.75**levels if levels else 1)

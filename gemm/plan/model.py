@@ -22,21 +22,28 @@ def cheapest(
     problem: Problem, cpu: Cpu, kernels: tuple[Kernel, ...], threads: int, n_multiple: int, fixed: Mapping[str, Any]
 ) -> Plan:
     """`fixed` holds fields of the plan that are already decided. Its blocks are whole tiles."""
-    model = CostModel(problem, cpu)
     # Two levels of Strassen take half a second to compile, so only the tuner or the caller picks them.
     kernels = tuple(kernel for kernel in kernels if kernel.method.levels < 2) or kernels
     useful = fixed.get("threads") or max(1, min(threads, problem.macs // _MACS_PER_THREAD))
     is_close_call = "threads" not in fixed and useful > 1 and problem.macs < 8 * _MACS_PER_THREAD
-    least_seconds, found = math.inf, []
+    counts = (1, useful) if is_close_call else (useful,)
+
+    def candidates(kernel: Kernel) -> list[Plan]:
+        return [
+            Plan(kernel.name, **{"k_block": k, "n_block": n, "m_block": m, "order": order, "threads": count, **fixed})
+            for count in counts
+            for k, n, m, order in dict.fromkeys(_blockings(problem, cpu, kernel, count, n_multiple, fixed))
+        ]
+
+    if len(kernels) == 1 and len(plans := candidates(kernels[0])) == 1:
+        return plans[0]
+    model, least_seconds, found = CostModel(problem, cpu), math.inf, []
     for bound, index in sorted((model.least_seconds(kernel, useful), i) for i, kernel in enumerate(kernels)):
         if bound > _WORTH_TRYING * least_seconds:
             break
-        for count in (1, useful) if is_close_call else (useful,):
-            for blocks in dict.fromkeys(_blockings(problem, cpu, kernels[index], count, n_multiple, fixed)):
-                fields = dict(zip(("k_block", "n_block", "m_block", "order"), blocks, strict=True), threads=count)
-                plan = Plan(kernels[index].name, **{**fields, **fixed})
-                if (seconds := model.seconds(kernels[index], plan)) < least_seconds:
-                    least_seconds, found = seconds, [plan]
+        for plan in plans if len(kernels) == 1 else candidates(kernels[index]):
+            if (seconds := model.seconds(kernels[index], plan)) < least_seconds:
+                least_seconds, found = seconds, [plan]
     return found[0]
 
 
@@ -53,6 +60,16 @@ def _blockings(
         items = ceil_div(
             max(min(_ITEMS_PER_THREAD, problem.macs // threads // _MACS_PER_ITEM), 1) * threads, problem.multi
         )
+
+    if "k_block" in fixed and "n_block" in fixed:  # as many rows as fit beside them, and enough items for the threads
+        k_block, n_block, order = fixed["k_block"], fixed["n_block"], fixed.get("order", "columns")
+        m_most = l2_room // ((problem.k if order == "columns" else k_block) * itemsize + 4 * n_block)
+        m_most = max(m_most, _LEAST_SHARING << 2 * levels)
+        least, column_blocks = ceil_div(rows, m_most), ceil_div(problem.n, n_block)
+        for parts in (least, max(least, ceil_div(items, column_blocks))):
+            parts = round_up(parts, threads // math.gcd(threads, column_blocks * problem.multi))
+            yield k_block, n_block, round_up(ceil_div(rows, parts), height), order
+        return
 
     def blocks(k_block: int, m_most: int, n_most: int, order: str) -> Iterator[tuple[int, int, int, str]]:
         m_block = fixed.get("m_block") or _even(rows, m_most, height)
