@@ -109,7 +109,7 @@ class Requantize(_Stage):
                 raise ValueError(f"{field} cannot be given with multiplier and shift: give one form of the scale")
         self._check("multiplier", checks.integers, 0, 2**31 - 1)
         self._check("shift", checks.integers, -31, 31)
-        widths = {np.shape(values)[-1] for values in (self.multiplier, self.shift) if np.size(values) != 1}
+        widths = {values.shape[-1] for values in self.fixed_point() if values.size != 1}
         if len(widths) > 1:
             raise ValueError("shift must have as many columns as multiplier, or be one value")
 
@@ -127,7 +127,7 @@ class Requantize(_Stage):
 
     def real_scale(self) -> np.ndarray:
         """The scale in the precision that the rounding rule's own library forms it in."""
-        precision = np.float64 if self.rounding.startswith("litert") else np.float32
+        precision: type[np.floating] = np.float64 if self.rounding.startswith("litert") else np.float32
         if self.multiplier is not None:
             return np.ldexp(np.asarray(self.multiplier, np.float64), np.asarray(self.shift) - 31).astype(precision)
         a, b, c = (np.asarray(scale, precision) for scale in (self.a_scale, self.b_scale, self.c_scale))
