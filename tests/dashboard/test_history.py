@@ -26,7 +26,7 @@ def test_ten_thousand_runs_are_paged_and_labels_stay_text(ui):
     expect(page.locator("main img, main b")).to_have_count(0)
     saved = ui.csv()
     assert (len(saved), saved[0]["label"], saved[1]["label"]) == (RUNS, f"'{FORMULA}", MARKUP)
-    ui.audit()
+    ui.audit(dark_too=True)
     ui.button("Next").press("Enter")
     expect(page.get_by_text("26 to 50 of 10,000")).to_be_visible()
     expect(ui.button("Next")).to_be_focused()

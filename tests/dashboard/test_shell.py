@@ -58,11 +58,11 @@ def test_empty_and_failed_views_say_what_to_do(ui):
     }.items():
         ui.open(view)
         expect(page.locator("main")).to_contain_text(advice)
-    ui.context.set_offline(True)
+    page.route("**/v1/**", lambda route: route.abort())
     page.get_by_role("link", name="History").click()
     expect(page.get_by_role("alert")).to_contain_text("Check that gemmtune serve is running")
     ui.audit()
-    ui.context.set_offline(False)
+    page.unroute("**/v1/**")
     ui.button("Try again").click()
     expect(page.locator("main")).to_contain_text("Nothing has been timed yet")
 
@@ -81,6 +81,8 @@ def test_the_keyboard_reaches_the_views_and_the_theme(ui):
     ui.button("Dark theme").press("Space")
     ui.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 19, 23)")
+    ui.button("Light theme").click()
+    assert page.evaluate("localStorage.length") == 0  # it follows the system again
 
 
 def test_the_api_reference_works_offline(ui):

@@ -69,7 +69,7 @@ def test_a_run_by_keyboard_shows_what_was_stored(ui):
     look = "e => [getComputedStyle(e).color, getComputedStyle(e).fontStyle, e.textContent[0] === '≈']"
     measured, predicted = (page.locator(kind).first.evaluate(look) for kind in (".measured", ".predicted"))
     assert all(one != other for one, other in zip(measured, predicted, strict=True))
-    ui.audit()
+    ui.audit(dark_too=True)
 
     card.get_by_role("link", name="Details").click()
     assert ui.values(ui.card("Timing"))["Time a call"] == shown["Time a call"]

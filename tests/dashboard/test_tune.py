@@ -62,7 +62,7 @@ def test_a_tuning_shows_the_numbers_of_its_job(ui):
     assert [float(row["predicted_s"]) for row in saved] == [trial["predicted_s"] for trial in trials]
     assert [row["status"] for row in saved].count("tie") == len(result["ties"])
     assert "kernels/manifest.json" in zipfile.ZipFile(io.BytesIO(ui.download("Download C bundle"))).namelist()
-    ui.audit()
+    ui.audit(dark_too=True)
 
     page.get_by_role("link", name="Tune", exact=True).click()
     newest = ui.rows("Tunings")[0]

@@ -45,7 +45,8 @@ function baselinesCard({ best, baselines, baselines_note }) {
 function heatMapCard(result, job) {
   const aside = !job.request.sweep && again("Sweep the grid", job, { sweep: true }, LEAST_SWEEP_S);
   const note =
-    "A cell is the fastest plan timed with those blocks, or the winner. A tie cannot be told from the winner.";
+    "A cell is the fastest plan timed with those blocks, or the winner. A tie cannot be told from the winner. " +
+    "Plans dropped in the search had few samples, so their cells are rough.";
   return card({ title: "Blocks", aside, note }, heatMap(result));
 }
 
