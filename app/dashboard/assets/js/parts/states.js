@@ -9,7 +9,7 @@ const ADVICE = {
   404: "It may have been deleted. Choose a view above.",
   429: "Wait for other work to end, then try again.",
   500: "The service's log has the details.",
-  503: "The service is stopping. Start it, then try again.",
+  503: "Try again when it is back.",
   507: "Free some space, then try again.",
 };
 
