@@ -25,11 +25,48 @@ def output_prefix(index: int) -> str:
 
 
 @dataclass(frozen=True)
+class MultiplySpec:
+    """The inner loops. They take longest to compile, and are the same for every tail, stage and epilogue."""
+
+    kernel: Kernel
+    a_in_place: bool
+    prefetch: int
+
+    @property
+    def target(self) -> Target:
+        return self.kernel.isa.target
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("multiply", "combine") if self.kernel.method.levels else ("multiply",)
+
+    def build(self) -> Module:
+        module = Module(self.target)
+        self.add_to(module)
+        for function in module.functions:
+            function.public = function.name in self.names
+        return module
+
+    def add_to(self, module: Module) -> None:
+        if self.kernel.method.levels:
+            strassen = Strassen(module, self.kernel, self.prefetch > 0)
+            strassen.combine_function()
+            strassen.multiply_function()
+        else:
+            multiply_function(module, self.kernel, self.a_in_place, self.prefetch)
+
+
+@dataclass(frozen=True)
 class MatMulSpec:
     kernel: Kernel
     a: InputSpec
     outputs: tuple[OutputSpec, ...]
     prefetch: int = 0
+    whole: bool = True  # false leaves the inner loops out, and takes their addresses as arguments
+
+    @property
+    def inner(self) -> MultiplySpec:
+        return MultiplySpec(self.kernel, self.a.in_place, self.prefetch)
 
     @property
     def target(self) -> Target:
@@ -68,11 +105,10 @@ class MatMulSpec:
         sums = scratch + args.integer("sums_at")
 
         prepare = prepare_function(module, kernel, self.a)
-        strassen = Strassen(module, kernel, self.prefetch > 0) if kernel.method.levels else None
-        if strassen:
-            combine, multiply = strassen.combine_function(), strassen.multiply_function()
-        else:
-            multiply = multiply_function(module, kernel, self.a.in_place, self.prefetch)
+        strassen = kernel.method.levels > 0
+        inner: dict[str, str | Value] = {name: name if self.whole else args.pointer(name) for name in self.inner.names}
+        if self.whole:
+            self.inner.add_to(module)
 
         packed_stride, wanted = args.integer("packed_stride"), multi * args.integer("rows") + first_row
         must_pack = scratch.load(I64).ne(wanted) | (packed_stride.eq(0) & (k_block < k))
@@ -87,12 +123,12 @@ class MatMulSpec:
                     VOID, prepare, args.block, spare if strassen else a, records, multi, first_row, rows, first_k, depth
                 )
                 if strassen:
-                    f.call(VOID, combine, a, spare, rows, padded_depth)
+                    f.call(VOID, inner["combine"], a, spare, rows, padded_depth)
             a_row_stride = args.integer("a.row")
             if self.a.in_place:
                 a = args.pointer("a") + (multi * args.integer("a.multi") + first_row * a_row_stride + first_k)
             f.call(
-                VOID, multiply, a, spare if strassen else a_row_stride, b + first_k * layout.width,
+                VOID, inner["multiply"], a, spare if strassen else a_row_stride, b + first_k * layout.width,
                 k_padded * layout.width, sums, sums_stride, rows, columns, padded_depth, first_k,
             )  # fmt: skip
 

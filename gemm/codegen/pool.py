@@ -46,13 +46,12 @@ def _header(job: Value, name: str) -> Value:
 
 
 def _run(job: Value, scratch: Value, *items_and_resumed: Value) -> None:
-    arguments = ", ".join(map(str, (job + 8 * len(JOB_HEADER), scratch, *items_and_resumed)))
-    job.f.write(f"call void {_header(job, 'function').text}({arguments})")
+    job.f.call(VOID, _header(job, "function"), job + 8 * len(JOB_HEADER), scratch, *items_and_resumed)
 
 
 def _libc(seats: Value, name: str, *arguments: Value) -> None:
     function = (seats + LIBC_TABLE + 8 * LIBC_FUNCTIONS.index(name)).load(PTR)
-    seats.f.emit(I32, f"call i32 {function.text}({', '.join(map(str, arguments))})")
+    seats.f.call(I32, function, *arguments)
 
 
 def _read(word: Value) -> Value:

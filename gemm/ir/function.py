@@ -53,7 +53,7 @@ class Function:
     ) -> None:
         self.module, self.target, self.name, self.result = module, module.target, name, result
         self.parameters = [Value(self, kind, f"%p{index}") for index, kind in enumerate(parameters)]
-        self._linkage, self._attributes = "" if public else "internal ", f"{attributes} {self.target.attributes}"
+        self.public, self._attributes = public, f"{attributes} {self.target.attributes}"
         self._head = ["entry:"]
         self._lines: list[str] = []
         self._names = 0
@@ -61,7 +61,8 @@ class Function:
 
     def __str__(self) -> str:
         signature = f"{self.result} @{self.name}({', '.join(map(str, self.parameters))})"
-        lines = [f"define {self._linkage}{signature} nounwind {self._attributes} {{", *self._head, *self._lines]
+        linkage = "" if self.public else "internal "
+        lines = [f"define {linkage}{signature} nounwind {self._attributes} {{", *self._head, *self._lines]
         return "\n".join([*lines, "ret void" if self.result == VOID else "unreachable", "}"])
 
     def _name(self, prefix: str) -> str:
@@ -87,9 +88,10 @@ class Function:
         items = ", ".join(f"{element.name} {_literal(element, number)}" for number in numbers)
         return Value(self, element * len(numbers), f"<{items}>")
 
-    def call(self, result: Type, name: str, *arguments: Value) -> Value:
-        """Call an intrinsic, whose type suffix may be left out, or a function of this module."""
-        return self.emit(result, f"call {result} @{name}({', '.join(map(str, arguments))})")
+    def call(self, result: Type, callee: str | Value, *arguments: Value) -> Value:
+        """Call an intrinsic, whose type suffix may be left out, a function of this module, or an address."""
+        target = f"@{callee}" if isinstance(callee, str) else callee.text
+        return self.emit(result, f"call {result} {target}({', '.join(map(str, arguments))})")
 
     def assembly(self, result: Type, text: str, constraints: str, *arguments: Value, ordered: bool = True) -> Value:
         """Inline assembly; LLVM keeps `ordered` pieces in order. Only the host's is parsed: kernels pass no text."""

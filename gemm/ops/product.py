@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from gemm.plan import Plan, Problem
 from gemm.plan.scratch import scratch_for
 from gemm.plan.values import ceil_div, round_up
 from gemm.quant.checks import BYTE_RANGES
-from gemm.runtime import Argument, Code, Job, WrongResultError, load
+from gemm.runtime import Address, Argument, Code, Job, WrongResultError, load
 
 from .activations import FLOAT32, Activations, is_strided
 from .output import Output
@@ -36,8 +36,10 @@ class Product:
     outputs: Sequence[tuple[Output, np.ndarray]]
 
     def job(self) -> Job:
-        spec = self.spec()
-        return self._job(load(spec, functools.partial(self._check, spec)))
+        spec = dataclasses.replace(self.spec(), whole=False)
+        inner = load(spec.inner, check=None)  # it is checked with each piece of code that calls it
+        addresses = {name: Address(inner, name) for name in spec.inner.names}
+        return self._job(load(spec, functools.partial(self._check, spec, addresses)), addresses)
 
     def spec(self) -> MatMulSpec:
         kernel, activations, a = self.kernel, self.activations, self.activations.a
@@ -83,13 +85,13 @@ class Product:
         }
         return arguments, problem.multi * ceil_div(rows, m_block) * column_blocks, scratch.nbytes
 
-    def _job(self, code: Code) -> Job:
+    def _job(self, code: Code, addresses: Mapping[str, Address]) -> Job:
         arguments, items, scratch_bytes = self.arguments()
-        return Job(code, arguments, items, self.plan.threads, scratch_bytes)
+        return Job(code, {**arguments, **addresses}, items, self.plan.threads, scratch_bytes)
 
-    def _check(self, spec: MatMulSpec, code: Code) -> None:
+    def _check(self, spec: MatMulSpec, addresses: Mapping[str, Address], code: Code) -> None:
         trial = self._miniature(spec)
-        trial._job(code)()
+        trial._job(code, addresses)()
         for output, c in trial.outputs:
             if not output.is_right(trial.activations, c):
                 raise WrongResultError(f"kernel {self.kernel.name} disagrees with the reference")

@@ -1,7 +1,7 @@
 """Compiling, caching and running generated code."""
 
 from .cache import WrongResultError, load
-from .compiler import Code
+from .compiler import Address, Code
 from .job import Argument, Job
 
-__all__ = ["Argument", "Code", "Job", "WrongResultError", "load"]
+__all__ = ["Address", "Argument", "Code", "Job", "WrongResultError", "load"]

@@ -71,3 +71,14 @@ class Code:
     def __del__(self) -> None:
         with lock:
             self.__dict__.pop("_engine", None)
+
+
+class Address(int):
+    """Of a function, for other code to call. It keeps that function loaded."""
+
+    code: Code
+
+    def __new__(cls, code: Code, function: str) -> "Address":
+        address = super().__new__(cls, code.address(function))
+        address.code = code
+        return address
