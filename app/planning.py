@@ -61,7 +61,7 @@ class PlansReply(Reply):
 def plans_for(request: PlanRequest, rates: Rates | None) -> PlansReply:
     """`rates` are this host's measured ones, if it has any."""
     problem, cpu = request.problem(), request.target_cpu()
-    foreign, heads = request.tile.tile() if request.tile else None, n_multiple(request.epilogue)
+    foreign, heads = request.tile.tile() if request.tile else None, n_multiple(request.epilogue, problem.n)
     multiple = math.lcm(heads, foreign.out_width if foreign else 1)
     model = choose(problem, cpu, threads=request.threads, n_multiple=multiple)
     tile = foreign or tile_of(model, cpu)

@@ -42,10 +42,12 @@ def _encoded(steps: list[Step]) -> list[Step]:
     return [{name: tensor.encode(v) if isinstance(v, np.ndarray) else v for name, v in step.items()} for step in steps]
 
 
-def n_multiple(steps: list[Step] | None) -> int:
+def n_multiple(steps: list[Step] | None, n: int) -> int:
     """The columns that must lie in one n block."""
     rope = rope_step(parse_epilogue(steps).steps)
-    return (rope and rope.head_dim) or 1
+    if n % (head_dim := (rope and rope.head_dim) or 1):
+        raise refusal("epilogue", f"head_dim ({head_dim}) must divide n ({n})")
+    return head_dim
 
 
 Steps = Annotated[

@@ -55,8 +55,7 @@ class TuneRequest(WorkloadRequest, ProblemRequest):
             self.quant.stage_for(self.problem())
         if self.epilogue and self.quant and self.quant.multiplier is not None:
             raise refusal("quant.multiplier", "cannot be used with an epilogue; give a_scale, b_scale and c_scale")
-        if self.n % (head_dim := n_multiple(self.epilogue)):
-            raise refusal("epilogue", f"head_dim ({head_dim}) must divide n ({self.n})")
+        n_multiple(self.epilogue, self.n)
         space = checked_values(self.space)
         most_threads = max([self.threads or 1, *space.get("threads", ())])
         limits.check_product(settings, self.problem(), most_threads, cold=self.cold)

@@ -83,7 +83,8 @@ def _plan(request: RunRequest, problem: Problem, target: Cpu) -> Plan | dict[str
     # Only this machine's kernels and cores can run, whatever CPU was named.
     cpu = with_caches(host(), target.l1_bytes, target.l2_bytes)
     cpu = dataclasses.replace(cpu, l3_bytes=target.l3_bytes, l2_sharers=target.l2_sharers)
-    return choose(problem, cpu, overrides=overrides, threads=request.threads, n_multiple=n_multiple(request.epilogue))
+    heads = n_multiple(request.epilogue, problem.n)
+    return choose(problem, cpu, overrides=overrides, threads=request.threads, n_multiple=heads)
 
 
 def _load(id: str) -> PackedWeights:

@@ -8,7 +8,7 @@ from gemmtune.store.runs import add_run
 RUNS = 10_000
 MARKUP = '<img src=x onerror="alert(1)">'
 FORMULA = "=1+1"
-# A machine's name, its CPU, and its speed in GOPS.
+# A machine's name, its CPU, and its speed in GOP/s.
 MACHINES = [("pi", "Cortex-A76", 50), ("graviton", "Neoverse V1", 200), (f"<b>{FORMULA}</b>", "Cortex-A53", 10)]
 SIZES_OF_M = 100
 N = K = 1000

@@ -21,7 +21,7 @@ def test_ten_thousand_runs_are_paged_and_labels_stay_text(ui):
     page = ui.open("history")
     expect(ui.card("10,000 runs")).to_contain_text("1 to 25 of 10,000")
     newest, second, *_ = ui.rows("Runs")
-    assert newest.items() >= {"M×N×K": "500×1000×1000", "Time": "5.00 ms", "GOPS": "200", "Label": FORMULA}.items()
+    assert newest.items() >= {"M×N×K": "500×1000×1000", "Time": "5.00 ms", "GOP/s": "200", "Label": FORMULA}.items()
     assert (second["Label"], second["Time"], second["When"]) == (MARKUP, "20.0 ms", "2025-03-11 10:30")
     expect(page.locator("main img, main b")).to_have_count(0)
     saved = ui.csv()
@@ -39,11 +39,11 @@ def test_filters_and_the_sort_are_kept_in_the_url(ui):
     ui.field("Machine").select_option("graviton")
     ui.field("M").fill("7")
     expect(ui.card("33 runs")).to_be_visible()
-    ui.button("GOPS").click()
-    expect(page.locator("th[aria-sort=descending]")).to_have_text("GOPS")
+    ui.button("GOP/s").click()
+    expect(page.locator("th[aria-sort=descending]")).to_have_text("GOP/s")
     ui.reload()
     rows = ui.rows("Runs")
-    speeds = [float(row["GOPS"]) for row in rows]
+    speeds = [float(row["GOP/s"]) for row in rows]
     assert speeds == sorted(speeds, reverse=True) and (rows[0]["Time"], rows[0]["Label"]) == ("70.0 µs", "lap 0")
     assert [(row["m"], row["machine"]) for row in ui.csv()] == [("7", "graviton")] * 33
     ui.field("Fastest of each").check()
@@ -79,7 +79,7 @@ def test_two_machines_are_compared_by_their_fastest_runs(ui):
     ui.reload()
     expect(page.locator(".headline")).to_have_text(f"pi (Cortex-A76) is 5.00× as fast as {ODD_MACHINE} (Cortex-A53)")
     expect(ui.card("Speed")).to_contain_text("over 100 products")
-    expect(page.locator(".xtitle")).to_have_text(f"A: {ODD_MACHINE} (Cortex-A53), GOPS")
+    expect(page.locator(".xtitle")).to_have_text(f"A: {ODD_MACHINE} (Cortex-A53), GOP/s")
     first = ui.rows("Products")[0]
     assert (first["M×N×K"], first["Time on A"], first["Time on B"]) == ("100×1000×1000", "20.0 ms", "4.00 ms")
     assert [float(row["b_speedup"]) for row in ui.csv()] == pytest.approx([5] * 100)
@@ -89,7 +89,7 @@ def test_two_machines_are_compared_by_their_fastest_runs(ui):
 def test_a_shape_is_drawn_over_time(ui):
     page = ui.open("history?m=64")
     page.get_by_role("link", name="64×1000×1000").first.click()
-    assert ui.values(ui.card("Speed")) == {"Latest": "40.0 GOPS", "Fastest": "200 GOPS"}
+    assert ui.values(ui.card("Speed")) == {"Latest": "40.0 GOP/s", "Fastest": "200 GOP/s"}
     series = ui.traces(ui.card("Speed"))
     assert [len(each["y"]) for each in series] == [34, 33, 33]
     assert [each["y"][0] for each in series] == pytest.approx([speed for *_, speed in MACHINES])

@@ -33,7 +33,7 @@ def test_the_host_is_measured_on_request(ui):
     assert shows(shown["Caches"].removeprefix("L1"), host["l1_bytes"])
     assert (shown["CPU"], shown["Features"]) == (host["cpu"], ", ".join(host["features"]))
     a53 = ui.rows("Presets")[0]
-    assert (a53["CPU"], a53["L1"], a53["L3"], a53["Peak GOPS a core"][0]) == ("Arm Cortex-A53", "32 KiB", "none", "≈")
+    assert (a53["CPU"], a53["L1"], a53["L3"], a53["Peak GOP/s a core"][0]) == ("Arm Cortex-A53", "32 KiB", "none", "≈")
     ui.audit()
     page.get_by_role("link", name="Arm Cortex-A53").click()
     expect(ui.card("Plans")).to_contain_text("Predicted for cortex-a53")
@@ -57,5 +57,5 @@ def test_every_kind_of_worker_tunes_and_then_has_a_peak(ui):
 
     peaks = {each["host"]["isa"]: each["measured"]["peak_gops"] for each in until(measured_workers, "the peaks")}
     ui.open("machines")
-    shown = {row["Kernels"]: row["Peak GOPS a core"] for row in ui.rows("Workers")}
+    shown = {row["Kernels"]: row["Peak GOP/s a core"] for row in ui.rows("Workers")}
     assert shown.keys() == peaks.keys() and all(shows(shown[isa], peak) for isa, peak in peaks.items())

@@ -87,7 +87,8 @@ def test_errors_stand_beside_their_field(ui):
         ("K", "20,000,000", "20,000,000 is past the limit", "64"),
         ("L1", "big", "'64 KiB'", ""),
         ("Number or name", "0,5", "Enter a number, or a name", "residual"),
-        ("RoPE head", "63", "must be even", "48"),
+        ("RoPE head", "63", "must be even", "64"),
+        ("RoPE head", "48", "head_dim (48) must divide", "64"),
     ]:
         ui.field(label).fill(wrong)
         expect(ui.error_at(label)).to_contain_text(message)
@@ -95,10 +96,11 @@ def test_errors_stand_beside_their_field(ui):
         expect(page.locator("[inert]")).to_contain_text("Plans")
         ui.field(label).fill(right)
         expect(page.locator("[inert], [aria-invalid]")).to_have_count(0)
+    ui.field("K").fill("8000000")  # it can be planned, and not run
     for name in ("Run", "Tune"):
         ui.button(name).click()
-        expect(ui.field("RoPE head")).to_be_focused()
-        expect(ui.error_at("RoPE head")).to_contain_text("head_dim (48) must divide")
+        expect(ui.field("K")).to_be_focused()
+        expect(ui.error_at("K")).to_contain_text("4,194,304")
     assert ui.serious_faults() == []
 
 

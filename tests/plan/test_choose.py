@@ -63,3 +63,10 @@ def test_scratch_does_not_grow_with_m(cpu):
     for m in (10**3, 10**6, 10**9):
         problem = Problem(m, 768, 768)
         assert describe(problem, choose(problem, cpu, threads=1), cpu)["scratch_bytes"] < 8 << 20
+
+
+def test_strassens_working_set_in_l1_is_one_widened_part_of_each_operand():
+    cpu = next(each.cpu for each in presets() if each.cpu.features == {"avx2"})
+    problem = Problem(128, 768, 768)
+    plan = choose(problem, cpu, overrides={"kernel": "avx2_strassen_4x48", "k_block": 768})
+    assert describe(problem, plan, cpu)["working_set"]["l1_bytes"] == 384 * (24 + 2) * 2

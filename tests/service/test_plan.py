@@ -58,3 +58,9 @@ def test_an_unknown_cpu_suggests_the_near_ones(service):
 def test_with_rope_every_rules_n_block_holds_whole_heads(service):
     body = PROBLEM | CACHES | {"epilogue": [{"op": "rope", "head_dim": 96}], "quant": {"b_scale": [0.5] * 768}}
     assert [plan["n_block"] % 96 for plan in service.ok("/v1/plan", body)["plans"].values()] == [0, 0, 0]
+
+
+def test_heads_that_do_not_divide_n_are_refused_as_a_run_refuses_them(service):
+    body = {"m": 4, "n": 100, "k": 64, "epilogue": [{"op": "rope", "head_dim": 64}]}
+    for route in ("/v1/plan", "/v1/run", "/v1/tune"):
+        assert "head_dim (64) must divide" in service.refused(route, body)

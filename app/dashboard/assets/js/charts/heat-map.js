@@ -60,7 +60,7 @@ export function heatMap({ problem, trials, best, ties }) {
           [1, colour("heat-high")],
         ],
         colorbar: {
-          title: { text: "GOPS", side: "right", font: { size: 12 } },
+          title: { text: "GOP/s", side: "right", font: { size: 12 } },
           thickness: 10,
           outlinewidth: 0,
           ypad: 0,

@@ -31,8 +31,8 @@ export function parityChart(pairs, nameA, nameB) {
       },
     ],
     layout: {
-      xaxis: { title: `${plain(nameA)}, GOPS`, range: [0, top] },
-      yaxis: { title: `${plain(nameB)}, GOPS`, range: [0, top] },
+      xaxis: { title: `${plain(nameA)}, GOP/s`, range: [0, top] },
+      yaxis: { title: `${plain(nameB)}, GOP/s`, range: [0, top] },
     },
   }));
 }

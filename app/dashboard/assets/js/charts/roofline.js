@@ -35,7 +35,7 @@ export function rooflineChart(roof, gops) {
     layout: {
       xaxis: { title: "Operations a byte", type: "log", range: logRange(left, right), dtick: 1 },
       yaxis: {
-        title: "GOPS",
+        title: "GOP/s",
         type: "log",
         range: logRange(Math.min(limit(left), gops / 2), Math.max(roof.peak_gops, gops) * 1.6),
         dtick: "D2",

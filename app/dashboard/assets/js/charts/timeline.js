@@ -38,6 +38,6 @@ export function timeline(runs) {
   const label = `The speed of ${format.count(runs.length, "run")} over time. The table below lists them.`;
   return plot({ label, height: 340, onpoint: (id) => go(`history/run/${id}`) }, () => ({
     traces: [...byMachine].map(series),
-    layout: { xaxis: { type: "date" }, yaxis: { title: "GOPS", rangemode: "tozero" }, showlegend: true },
+    layout: { xaxis: { type: "date" }, yaxis: { title: "GOP/s", rangemode: "tozero" }, showlegend: true },
   }));
 }

@@ -78,7 +78,7 @@ function fleetCard({ fleet, items, error }) {
     textColumn("Worker", ({ host }) => host.name),
     textColumn("State", ({ job }) => (job ? "running" : "idle"), { cell: ({ job }) => tag(job ? "running" : "idle") }),
     numberColumn(
-      "Peak GOPS a core",
+      "Peak GOP/s a core",
       (worker) => worker.measured?.peak_gops,
       (peak) => measured(format.number(peak)),
     ),
@@ -112,7 +112,7 @@ function presetsCard(presets) {
   const peak = (cpu) => (2 * Math.max(0, ...Object.values(cpu.macs_per_cycle)) * cpu.clock_hz) / 1e9 || null;
   const columns = [
     textColumn("CPU", (cpu) => cpu.title, { cell: (cpu) => link("try", cpu.title, { cpu: cpu.name }) }),
-    numberColumn("Peak GOPS a core", peak, (value) => predicted(format.number(value))),
+    numberColumn("Peak GOP/s a core", peak, (value) => predicted(format.number(value))),
     numberColumn("Cores", (cpu) => cpu.cores),
     ...cacheColumns((cpu) => cpu),
     textColumn("Features", (cpu) => cpu.features.join(", "), { wraps: true }),

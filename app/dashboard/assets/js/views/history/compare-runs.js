@@ -49,7 +49,7 @@ function verdictCard(a, b) {
       h("p.headline", `${faster.name} is ${format.times(faster.value / slower.value)} as fast as ${slower.name}`),
       h("p.muted", caveats.filter(Boolean).join(" ")),
     ),
-    barChart("GOPS; more is better", bars),
+    barChart("GOP/s; more is better", bars),
   );
 }
 

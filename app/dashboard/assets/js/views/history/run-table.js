@@ -33,7 +33,7 @@ const COLUMNS = [
   { title: "When", sort: "created_at", cell: (run) => link(`history/run/${run.id}`, format.when(run.created_at)) },
   { title: "M×N×K", sort: "m", cell: productLink },
   { title: "Time", sort: "median_s", numeric: true, cell: (run) => measured(format.seconds(run.median_s)) },
-  { title: "GOPS", sort: "gops", numeric: true, cell: (run) => measured(format.number(run.gops)) },
+  { title: "GOP/s", sort: "gops", numeric: true, cell: (run) => measured(format.number(run.gops)) },
   { title: "Kind", sort: "kind", cell: (run) => tag(run.verified ? run.kind : "wrong") },
   { title: "Label", sort: "label", wraps: true, cell: (run) => run.label },
   { title: "Machine", sort: "machine", cell: (run) => run.machine },

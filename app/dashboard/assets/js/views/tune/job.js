@@ -29,7 +29,7 @@ function compare(results) {
     text: format.gops(gops),
     leads: gops === fastest,
   }));
-  return card({ title: "Each machine's winner", aside: measuredBadge() }, barChart("GOPS; more is better", bars));
+  return card({ title: "Each machine's winner", aside: measuredBadge() }, barChart("GOP/s; more is better", bars));
 }
 
 const TUNING = {
