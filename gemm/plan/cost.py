@@ -14,7 +14,8 @@ _FORK_AND_JOIN_S = 1.2e-6
 # In cycles.
 _PER_ITEM, _PER_TILE, _PER_PACKED_ROW, _PER_FINISHED_ROW = 150, 14, 14, 6
 _PER_PACKED_VALUE, _PER_FINISHED_VECTOR = 0.15, 3.5
-_PER_FORMED_VALUE, _PER_FORMED_PIECE = 0.08, 60  # of Strassen's operands, for each term of the sum
+_PER_COMBINED_VALUE, _PER_FORMED_VALUE = 0.14, 0.08  # for each term of Strassen's sums of A, and of B
+_PER_FORMED_PIECE = 60
 _PER_STREAM_START = 400  # until the hardware prefetcher follows a new stretch of B from beyond L2
 _EXPOSED = 0.15  # of the time of a transfer that could hide behind arithmetic, the share that shows all the same
 _STREAMS_FOR_BANDWIDTH = 4
@@ -85,7 +86,7 @@ class CostModel:
         packing = k * _PER_PACKED_VALUE + k_blocks * _PER_PACKED_ROW
         cycles = strips * (strip.per_k * k + strip.per_block * k_blocks)
         if levels:  # each level has 7 products of a quarter of the size, with 12 terms among them
-            packing += k * 3**levels * _PER_FORMED_VALUE + k_blocks * 3.5**levels * _PER_PACKED_ROW / 2
+            packing += k * 3**levels * _PER_COMBINED_VALUE + k_blocks * 3.5**levels * _PER_PACKED_ROW / 2
             forming = k * kernel.out_width * 3**levels * _PER_FORMED_VALUE + k_blocks * 7**levels * _PER_FORMED_PIECE
             cycles += row_blocks * strips * forming
         finishing = n / kernel.isa.target.lanes * _PER_FINISHED_VECTOR + ceil_div(n, n_block) * _PER_FINISHED_ROW

@@ -23,12 +23,13 @@ def allocate(nbytes: int) -> np.ndarray[Any, Any]:
     """Bytes with any contents. Large buffers get huge pages, which spare the TLB and the first touch."""
     if nbytes >= _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
         try:
-            pages = mmap.mmap(-1, nbytes + _HUGE_PAGE, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+            pages = mmap.mmap(-1, nbytes + 2 * _HUGE_PAGE, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
         except OSError as error:
             raise MemoryError(f"cannot allocate {nbytes} bytes") from error
-        with contextlib.suppress(OSError):
-            pages.madvise(mmap.MADV_HUGEPAGE)
-        return _aligned(np.frombuffer(pages, np.uint8), nbytes, _HUGE_PAGE)
+        raw = np.frombuffer(pages, np.uint8)
+        with contextlib.suppress(OSError):  # a short tail is not worth clearing and holding a whole huge page
+            pages.madvise(mmap.MADV_HUGEPAGE, -address(raw) % _HUGE_PAGE, (nbytes + _HUGE_PAGE // 2) & -_HUGE_PAGE)
+        return _aligned(raw, nbytes, _HUGE_PAGE)
     return _aligned(np.empty(nbytes + ALIGNMENT, np.uint8), nbytes, ALIGNMENT)
 
 
