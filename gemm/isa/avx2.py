@@ -23,9 +23,8 @@ def describe(cpu: Cpu) -> Isa:
             Winograd(name="winograd", tiles=((4, 16), (2, 32)), lanes=8, a_cost=0.1, b_cost=0.6, chains=2),
             Pairs(name="madd", tiles=((6, 16), (3, 32), (1, 64)), lanes=8, speed=0.8, b_cost=0.35, chains=2),
             Nibbles(name="nibbles", tiles=((1, 48), (1, 32)), lanes=8, speed=0.75, a_cost=0.2, chains=2),
-            Winograd(name="strassen", tiles=((8, 32),), levels=1, row_step=8, lanes=8, a_cost=0.1, b_cost=0.55),
-            RunningWinograd(name="strassen", tiles=((4, 48),), levels=1, row_step=4, **running),
-            RunningWinograd(name="strassen2", tiles=((8, 96),), levels=2, row_step=8, **running),
+            RunningWinograd(name="strassen", tiles=((4, 64), (4, 48)), levels=1, row_step=4, **running),
+            RunningWinograd(name="strassen2", tiles=((8, 128),), levels=2, row_step=8, **running),
         ),
         macs_per_cycle=32,
     )

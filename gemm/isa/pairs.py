@@ -1,5 +1,6 @@
 """Multiplying 16-bit pairs: the exact way on x86 without VNNI, where the 8-bit instruction saturates."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -87,17 +88,21 @@ class RunningWinograd(Winograd):
 
     def step(self, step: Step, sums: list[Value]) -> list[Value]:
         sums, vectors = list(sums), step.width // self.lanes
+        # A group's running sums stay in registers while the rows pass. With many vectors, A's values stay instead.
+        groups = [range(vectors)] if vectors <= 3 else [range(v, v + 1) for v in range(vectors)]
         for first in range(0, step.layout.k_step, 4):
-            sides: list[list[Value]] = [[], []]
-            for row in range(step.height):
-                for side, old in enumerate(sides):
-                    difference, k = self.a_pair(step, row, first + 2 * side), first + 2 - 2 * side
-                    # Each load stands next to its add, so that the two become one instruction.
-                    sides[side] = [
-                        pinned((old[v] if row else self.b_pairs(step, v, k)) + difference) for v in range(vectors)
-                    ]
-                for v, (x, y) in enumerate(zip(*sides, strict=True)):
-                    sums[row * vectors + v] = pinned(sums[row * vectors + v] + multiply_pairs(x, y, self.lowered))
+            differences: dict[tuple[int, int], Value] = {}
+            running: dict[tuple[int, int], Value] = {}
+            for group, row in itertools.product(groups, range(step.height)):
+                for side in (0, 2):
+                    if (row, side) not in differences:
+                        differences[row, side] = self.a_pair(step, row, first + side)
+                    for v in group:  # each load stands next to its add, so that the two become one instruction
+                        old = running[v, side] if row else self.b_pairs(step, v, first + 2 - side)
+                        running[v, side] = pinned(old + differences[row, side])
+                for v in group:
+                    products = multiply_pairs(running[v, 0], running[v, 2], self.lowered)
+                    sums[row * vectors + v] = pinned(sums[row * vectors + v] + products)
         return sums
 
 
