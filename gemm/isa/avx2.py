@@ -13,7 +13,7 @@ NEEDS = frozenset({"avx2"})
 
 
 def describe(cpu: Cpu) -> Isa:
-    running: dict[str, Any] = {"lanes": 8, "a_cost": 0.1, "b_cost": 0.1, "chains": 2}
+    running: dict[str, Any] = {"lanes": 8, "a_cost": 0.25, "b_cost": 0.03, "chains": 2}
     return Isa(
         name="avx2",
         needs=NEEDS,
