@@ -25,5 +25,5 @@ $(BIN)/pip:
 
 # A stamp for each extra of pyproject.toml.
 $(VENV)/.%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --editable '.[$*]'
 	touch $@

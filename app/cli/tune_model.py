@@ -72,7 +72,7 @@ def _path_of(source: str) -> Path:
     try:
         from huggingface_hub import hf_hub_download
     except ImportError:
-        raise ValueError("a model's name needs the package huggingface_hub: pip install 'gemmtune[models]'") from None
+        raise ValueError("a model's name needs huggingface_hub: install gemmtune's extra `models`") from None
     try:
         return Path(hf_hub_download(source, "config.json"))
     except Exception as error:  # its HTTP client's errors have no common base with its own

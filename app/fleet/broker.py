@@ -27,7 +27,7 @@ try:
     from redis.backoff import NoBackoff
     from redis.retry import Retry
 except ImportError as error:
-    raise refusal("broker", 'a fleet needs the extra "fleet": pip install ".[fleet]" in a checkout') from error
+    raise refusal("broker", "a fleet needs Celery: install gemmtune's extra `fleet`") from error
 
 PREFIX = "gemmtune.1"  # the number is the version of these messages
 TASK = f"{PREFIX}.run"

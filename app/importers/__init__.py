@@ -30,7 +30,7 @@ def read(data: bytes | memoryview, dimensions: Dimensions | None = None) -> dict
     try:
         return listing.to_dict(_read(data, listing))
     except ModuleNotFoundError as error:
-        raise ValueError(f"reading this file needs the package {error.name}: pip install 'gemmtune[models]'") from None
+        raise ValueError(f"this file needs the package {error.name}: install gemmtune's extra `models`") from None
 
 
 def read_file(file: BinaryIO, dimensions: Dimensions | None = None) -> dict[str, Any]:

@@ -122,7 +122,7 @@ class _Model:
 
             return type_name(GGMLQuantizationType(code).name)
         except ImportError:
-            self.listing.note("Weight types are given by number. For their names: pip install 'gemmtune[models]'")
+            self.listing.note("Weight types are given by number. For their names: install gemmtune's extra `models`")
         except ValueError:
             pass  # newer than the package
         return f"ggml type {code}"

@@ -123,4 +123,4 @@ def test_a_cut_file_is_refused():
 def test_a_missing_package_is_named():
     script = "import sys; sys.modules['onnx'] = None; from gemmtune.importers import read; read(b'\\x08\\x09\\x3a')"
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False).stderr
-    assert "needs the package onnx: pip install 'gemmtune[models]'" in error
+    assert "needs the package onnx: install gemmtune's extra `models`" in error

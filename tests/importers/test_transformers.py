@@ -124,7 +124,7 @@ def test_gguf_needs_its_package_only_for_type_names(monkeypatch):
     monkeypatch.setitem(sys.modules, "gguf", None)
     listing = listed(header, tokens=1)
     assert layout(listing) == llama_layout(2)
-    assert "gemmtune[models]" in listing["notes"][1]
+    assert "extra `models`" in listing["notes"][1]
 
 
 def test_a_gguf_header_is_not_trusted():

@@ -179,7 +179,7 @@ class PassTimer:
     def _rivals(self, calls: Sequence[Layer]) -> list[onnx_runtime.RuntimeGraph]:
         """With int8 weights, as it is usually run; and where that is not exact, with uint8 weights too."""
         if not onnx_runtime.is_installed():
-            self.notes.append("Install ONNX Runtime to compare with it: pip install 'gemmtune[models]'")
+            self.notes.append("To compare with ONNX Runtime, install gemmtune's extra `models`")
             return []
         if sum(layer.shape.weight_bytes for layer in calls) > onnx_runtime.MOST_WEIGHT_BYTES:
             self.notes.append("The weights are too large for a comparison with ONNX Runtime.")
