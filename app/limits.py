@@ -1,7 +1,8 @@
 """Refusing a request from its sizes alone, before anything is allocated."""
 
 from gemm.pack.file import MOST_K
-from gemm.plan.values import Problem, round_up
+from gemm.plan.values import round_up
+from gemm.spec import Problem
 
 from .errors import refusal
 from .settings import Settings

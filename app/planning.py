@@ -1,5 +1,6 @@
 """The answer of /v1/plan and `gemmtune plan`. It is arithmetic alone, so it needs no worker."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -7,10 +8,11 @@ from pydantic import Field
 
 from gemm import isa
 from gemm.cpu import Cpu
-from gemm.plan import Plan, Problem, Tile, arm_gemm, choose, describe, tile_of
+from gemm.plan import Plan, Tile, arm_gemm, choose, describe, tile_of
 from gemm.plan.cost import CostModel, Rates
 from gemm.plan.roofline import Roofline, predict
 from gemm.plan.values import round_up
+from gemm.spec import Problem, Workload
 from gemm.tune.calibration import roofline_of
 
 from .schemas.base import Positive, Reply, examples
@@ -63,12 +65,13 @@ def plans_for(request: PlanRequest, rates: Rates | None) -> PlansReply:
     problem, cpu = request.problem(), request.target_cpu()
     foreign, heads = request.tile.tile() if request.tile else None, n_multiple(request.epilogue, problem.n)
     multiple = math.lcm(heads, foreign.out_width if foreign else 1)
-    model = choose(problem, cpu, threads=request.threads, n_multiple=multiple)
+    workload = Workload(problem, n_multiple=heads, threads=request.threads)
+    model = choose(dataclasses.replace(workload, n_multiple=multiple), cpu)
     tile = foreign or tile_of(model, cpu)
-    costs, kernel = CostModel(problem, cpu), isa.find_kernel(model.kernel, cpu)
+    costs, kernel = CostModel(workload, cpu), isa.find_kernel(model.kernel, cpu)
 
     def described(plan: Plan) -> dict[str, Any]:
-        return describe(problem, plan, cpu) | {"predicted_s": costs.seconds(kernel, plan)}
+        return describe(workload, plan, cpu) | {"predicted_s": costs.seconds(kernel, plan)}
 
     plans = {"model": described(model)}
     if foreign:
@@ -80,7 +83,7 @@ def plans_for(request: PlanRequest, rates: Rates | None) -> PlansReply:
         k_block, n_block = blocking.k_block, round_up(blocking.n_block, math.lcm(tile.out_width, heads))
         if (k_block, n_block) not in by_blocks:
             fixed = {"kernel": model.kernel, "k_block": k_block, "n_block": n_block, "order": "rows"}
-            ours = choose(problem, cpu, overrides=fixed, threads=request.threads, n_multiple=heads)
+            ours = choose(workload, cpu, overrides=fixed)
             by_blocks[k_block, n_block] = described(ours) | _for_tile(problem, tile, k_block, n_block)
         plans[rule] = by_blocks[k_block, n_block] | {"source": rule, "warnings": blocking.warnings}
     return PlansReply(
@@ -107,4 +110,4 @@ def _roofline(request: PlanRequest, problem: Problem, plan: Plan, cpu: Cpu, rate
     if request.cpu is not None:
         features = isa.find_kernel(plan.kernel, cpu).isa.needs
         return predict(problem, cpu, plan.threads, features, c_itemsize=c_itemsize)
-    return roofline_of(problem, plan, cpu, rates, cold=False, c_itemsize=c_itemsize) if rates else None
+    return roofline_of(Workload(problem, c_dtype=f"int{8 * c_itemsize}"), plan, cpu, rates) if rates else None

@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 
 from gemm.cpu import host
 from gemm.isa import best
-from gemm.plan import Plan, Problem, choose
+from gemm.plan import Plan, choose
 from gemm.plan.values import ceil_div
+from gemm.spec import Problem, Workload
 from gemm.tune.timing import Run, calls_per_sample, sample
 
 _GROUP = 8  # plans between two samples of the anchor
@@ -29,7 +30,7 @@ def grid(problem: Problem, threads: int) -> list[Plan]:
         "prefetch": [0, 256],
     }
     points = (dict(zip(values, point, strict=True)) for point in itertools.product(*values.values()))
-    plans = dict.fromkeys(choose(problem, host(), overrides=point) for point in points)
+    plans = dict.fromkeys(choose(Workload(problem), host(), overrides=point) for point in points)
     # With one block across or down, both orders are the same walk.
     return [plan for plan in plans if plan.order == "columns" or (plan.n_block < n and plan.m_block < m)]
 

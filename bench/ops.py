@@ -14,8 +14,8 @@ import numpy as np
 
 import gemm
 from gemm.cpu import host
-from gemm.quant.steps import OPERANDS
 from gemm.runtime.probe import read_loops
+from gemm.spec.steps import OPERANDS
 from gemm.tune.timing import Run
 
 from .problem import Problem

@@ -6,7 +6,7 @@ from .ops.matmul import MatMul
 from .ops.rope import Rope, bind_rope_with_weights, rope_with_weights
 from .pack import PackedWeights
 from .plan import Plan
-from .quant import Accumulate, Dequantize, Requantize
+from .spec import Accumulate, Dequantize, Requantize
 
 __all__ = [
     "Accumulate",

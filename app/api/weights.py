@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import Query, Request
 
 from gemm.plan.arm_gemm import packed_bytes
-from gemm.plan.values import Problem
+from gemm.spec import Problem
 
 from .. import limits
 from ..errors import refusal

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from gemm.export import Workload, keywords_of_name
-from gemm.plan import Problem
-from gemm.quant.epilogue import parse_epilogue
+from gemm.spec import Problem
+from gemm.spec.epilogue import parse_epilogue
 from gemm.tune import records as library
 from gemm.tune.machine import digest
 from gemm.tune.record_format import FORMAT, Record, checked

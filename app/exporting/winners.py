@@ -8,7 +8,7 @@ from typing import Any, Self
 from gemm.cpu import Cpu
 from gemm.export import Measurement, WantedProduct, Workload
 from gemm.isa import kernels
-from gemm.plan import Problem
+from gemm.spec import Problem
 from gemm.tune import records
 from gemm.tune.record_format import Record
 from gemm.tune.space import PARAMETERS

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from gemm.quant.epilogue import parse_epilogue
+from gemm.spec.epilogue import parse_epilogue
 
 from .gguf_header import Header, Tensor
 from .listing import Listing, type_name

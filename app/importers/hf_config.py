@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from gemm.quant.rope import KEYWORDS, Rotation
-from gemm.quant.rope_config import read_hf_config
+from gemm.spec.rope import KEYWORDS, Rotation
+from gemm.spec.rope_config import read_hf_config
 
 from .listing import Listing, type_name
 from .shapes import MAX_SIZE

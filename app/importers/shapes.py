@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from gemm.plan.values import Problem
+from gemm.spec import Problem
 
 MAX_SIZE = 2**31 - 1
 MAX_COUNT = 10**12

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, Field, PlainSerializer
 
-from gemm.quant.epilogue import parse_epilogue
-from gemm.quant.steps import rope_step
+from gemm.spec.epilogue import parse_epilogue
+from gemm.spec.steps import rope_step
 
 from ..errors import blaming, refusal
 from . import tensor

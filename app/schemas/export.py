@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from gemm.plan.values import Problem
+from gemm.spec import Problem
 
 from ..errors import refusal
 from ..importers import Shape

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
 
 from gemm.graph.forms import phantom
-from gemm.quant.epilogue import POSITIONS
-from gemm.quant.steps import OPERANDS
+from gemm.spec.epilogue import POSITIONS
+from gemm.spec.steps import OPERANDS
 
 from ..errors import blaming, from_validation, refusal
 from . import tensor

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from gemm.quant.epilogue import parse_epilogue
+from gemm.spec.epilogue import parse_epilogue
 
 from .. import limits
 from ..errors import ServiceError, blaming, refusal

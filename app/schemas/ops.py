@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
 from gemm.ops.elementwise import OPS, common_shape
-from gemm.quant.steps import OPERANDS
+from gemm.spec.steps import OPERANDS
 
 from ..errors import refusal
 from . import tensor

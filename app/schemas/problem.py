@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from gemm.cpu import Cpu, host, parse_size, preset, with_caches
-from gemm.plan.values import Problem
+from gemm.spec import Problem
 
 from ..errors import blaming
 from .base import Body, Positive, Reply

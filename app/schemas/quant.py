@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal, TypeVar
 import numpy as np
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
-from gemm.plan.values import Problem
-from gemm.quant import ROUNDINGS, Stage, stage_from_keywords
-from gemm.quant.stages import PER_COLUMN_FIELDS
+from gemm.spec import ROUNDINGS, Problem, Stage, stage_from_keywords
+from gemm.spec.stages import PER_COLUMN_FIELDS
 
 from ..errors import blaming
 from .base import Body

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from gemm.plan.values import Problem
+from gemm.spec import Problem
 
 from ..errors import refusal
 from .base import Body, Label, Positive, Reply, examples

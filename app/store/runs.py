@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 
-from gemm.plan.values import Problem
+from gemm.spec import Problem
 
 from .database import Database, Row, new_id, now
 

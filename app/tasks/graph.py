@@ -15,10 +15,9 @@ from gemm.graph.log import Log
 from gemm.graph.nodes import ProductNode as Product
 from gemm.graph.nodes import label
 from gemm.pack import pack
-from gemm.plan import Problem
-from gemm.quant import stage_from_keywords
-from gemm.quant.epilogue import errors_within
 from gemm.reference.steps import same_values
+from gemm.spec import Problem, stage_from_keywords
+from gemm.spec.epilogue import errors_within
 from gemm.tune.timing import measure
 
 from .. import limits

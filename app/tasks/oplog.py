@@ -8,14 +8,15 @@ import numpy as np
 from gemm import MatMul
 from gemm.cpu import host
 from gemm.graph.log import Line, Tensor, _op_name
-from gemm.plan import Plan, Problem, describe
+from gemm.plan import Plan, describe
+from gemm.spec import Problem, Workload
 
 PLAN_FIELDS = ("kernel", "m_block", "n_block", "k_block", "threads", "source")
 
 
 def log_of(op: MatMul, problem: Problem, a: np.ndarray, plan: Plan, median_s: float) -> list[dict[str, Any]]:
     """One line, since the steps are fused into the product."""
-    described = describe(problem, plan, host())
+    described = describe(Workload(problem), plan, host())
     c = np.empty((*a.shape[:-1], problem.n), op._output.out_type(a.dtype))  # never written, so it takes no memory
     named = [_tensor(name, array, "input") for name, array in op._example_inputs(a).items()]
     weights = Tensor("b", op.weights.shape, op.weights.dtype.name, None, True, "packed")

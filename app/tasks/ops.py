@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from gemm.ops.loop import Loop
-from gemm.quant.epilogue import parse_step
-from gemm.quant.rope import KEYWORDS
-from gemm.quant.steps import OPERANDS, Step, result_type
 from gemm.reference.steps import step_agrees
+from gemm.spec.epilogue import parse_step
+from gemm.spec.rope import KEYWORDS
+from gemm.spec.steps import OPERANDS, Step, result_type
 from gemm.tune.timing import measure
 
 from ..errors import refusal

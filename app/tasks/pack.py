@@ -4,7 +4,7 @@ from typing import Any
 
 from gemm import MatMul
 from gemm.pack import arm_gemm
-from gemm.plan import Problem
+from gemm.spec import Problem
 
 from ..errors import blaming_named
 from ..schemas.pack import PackRequest

@@ -10,8 +10,9 @@ from gemm import MatMul, PackedWeights
 from gemm.cpu import Cpu, host, with_caches
 from gemm.ops.cold import ColdWeights
 from gemm.ops.tuning import misses
-from gemm.plan import Plan, Problem, choose, describe
+from gemm.plan import Plan, choose, describe
 from gemm.reference.steps import same_values
+from gemm.spec import Problem, Workload
 from gemm.tune.timing import measure
 
 from ..errors import blaming_named, refusal
@@ -65,7 +66,7 @@ def _run(request: RunRequest, problem: Problem) -> dict[str, Any]:
     return {
         "problem": dataclasses.asdict(problem),
         "workload": describe_workload(request, operands, op).model_dump(),
-        "plan": describe(problem, used, host()),
+        "plan": describe(Workload(problem), used, host()),
         "timings": dataclasses.asdict(timing) | {"pack_s": pack_s, "compile_s": compile_s, "weights": weights},
         "gops": 2 * problem.macs / timing.median_s / 1e9,
         "verified": packed_right and bool(np.array_equal(c, expected) or same_values(c, expected).all()),
@@ -84,7 +85,7 @@ def _plan(request: RunRequest, problem: Problem, target: Cpu) -> Plan | dict[str
     cpu = with_caches(host(), target.l1_bytes, target.l2_bytes)
     cpu = dataclasses.replace(cpu, l3_bytes=target.l3_bytes, l2_sharers=target.l2_sharers)
     heads = n_multiple(request.epilogue, problem.n)
-    return choose(problem, cpu, overrides=overrides, threads=request.threads, n_multiple=heads)
+    return choose(Workload(problem, n_multiple=heads, threads=request.threads), cpu, overrides=overrides)
 
 
 def _load(id: str) -> PackedWeights:

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 from gemm.cpu import host as host_cpu
+from gemm.spec import Workload
 from gemm.tune.arena import Progress
 from gemm.tune.calibration import roofline_of, stored_rates
 from gemm.tune.result import Result
@@ -55,5 +56,5 @@ def tune(payload: dict[str, Any], control: Control) -> dict[str, Any]:
 def _roof(result: Result, c_itemsize: int) -> dict[str, Any] | None:
     if not (result.roofline and (rates := stored_rates())):
         return None
-    cold = result.weights == "cold"
-    return roofline_of(result.problem, result.best.plan, host_cpu(), rates, cold=cold, c_itemsize=c_itemsize).to_dict()
+    workload = Workload(result.problem, c_dtype=f"int{8 * c_itemsize}", cold=result.weights == "cold")
+    return roofline_of(workload, result.best.plan, host_cpu(), rates).to_dict()

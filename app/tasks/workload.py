@@ -9,7 +9,8 @@ import numpy as np
 
 from gemm import MatMul, PackedWeights, Requantize
 from gemm.pack import pack
-from gemm.plan import Plan, Problem
+from gemm.plan import Plan
+from gemm.spec import Problem
 
 from ..errors import blaming_named
 from ..schemas.quant import Quant

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from gemm.ir import F32, I8, I16, I32, I64, Args, Function, Value
-from gemm.quant.rope import SECTIONS
-from gemm.quant.steps import APPROXIMATE, ROPES, Step, rope_step
+from gemm.spec.rope import SECTIONS
+from gemm.spec.steps import APPROXIMATE, ROPES, Step, rope_step
 
 from . import elementwise
 from .rope import Angles, rotate

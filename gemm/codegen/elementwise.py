@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gemm.ir import F32, F64, I1, I16, I32, Value
-from gemm.quant.steps import Step
+from gemm.spec.steps import Step
 
 from . import vector_math
 

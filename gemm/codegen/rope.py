@@ -11,7 +11,7 @@ import numpy as np
 
 from gemm.ir import F32, I32, Args, Value
 from gemm.plan.values import round_up
-from gemm.quant.rope import Frequencies
+from gemm.spec.rope import Frequencies
 
 from .vector_math import cos_sin
 

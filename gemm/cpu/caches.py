@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
+from gemm.spec.errors import BadTypeError, BadValueError
+
 from .description import Cpu
 
 MAX_CACHE_BYTES = 1 << 40
@@ -44,17 +46,17 @@ def parse_size(size: int | str, field: str = "size") -> int:
     if isinstance(size, str):
         match = _SIZE.fullmatch(size.strip())
         if not match:
-            raise ValueError(f"{field} must be a size such as 65536, '64 KiB' or '1.25 MiB', not {size[:40]!r}")
+            raise BadValueError(field, f"must be a size such as 65536, '64 KiB' or '1.25 MiB', not {size[:40]!r}")
         exact = Fraction(match[1]) * _UNITS[(match[2] or "").lower()]
         if exact.denominator != 1 and (not match[2] or exact < 1):
-            raise ValueError(f"{field} must be a whole number of bytes, not {size[:40]!r}")
+            raise BadValueError(field, f"must be a whole number of bytes, not {size[:40]!r}")
         nbytes = int(exact)
     elif hasattr(size, "__index__") and not isinstance(size, bool):
         nbytes = operator.index(size)
     else:
-        raise TypeError(f"{field} must be an integer or text such as '64 KiB', not {type(size).__name__}")
+        raise BadTypeError(field, f"must be an integer or text such as '64 KiB', not {type(size).__name__}")
     if not 0 <= nbytes <= MAX_CACHE_BYTES:
-        raise ValueError(f"{field} must be between 0 and 1024 GiB")
+        raise BadValueError(field, "must be between 0 and 1024 GiB")
     return nbytes
 
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gemm.spec.errors import BadTypeError, BadValueError
+
 from .caches import parse_size
 from .description import Cpu
 
@@ -35,15 +37,17 @@ def presets() -> tuple[Preset, ...]:
 def preset(name: str) -> Cpu:
     """The CPU of that name or alias. Case, spaces and punctuation do not count."""
     if not isinstance(name, str):
-        raise TypeError(f"cpu: must be the name of a preset, not {type(name).__name__}")
+        raise BadTypeError.at("cpu", f"must be the name of a preset, not {type(name).__name__}")
     known = _by_key()
     if cpu := known.get(_key(name)):
         return cpu
     typed = _key(name)[:40]
     near = [key for key in known if len(typed) > 1 and typed in key] + difflib.get_close_matches(typed, known, n=4)
     if suggestions := list(dict.fromkeys(known[key].name for key in near))[:6]:
-        raise ValueError(f"cpu: {name[:40]!r} is not a preset. Did you mean {' or '.join(suggestions)}?")
-    raise ValueError(f"cpu: {name[:40]!r} is not a preset. Choose from {', '.join(p.cpu.name for p in presets())}")
+        raise BadValueError.at("cpu", f"{name[:40]!r} is not a preset. Did you mean {' or '.join(suggestions)}?")
+    raise BadValueError.at(
+        "cpu", f"{name[:40]!r} is not a preset. Choose from {', '.join(p.cpu.name for p in presets())}"
+    )
 
 
 def by_part(part: Part | None) -> Preset | None:

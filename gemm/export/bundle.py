@@ -17,6 +17,7 @@ from gemm.codegen import GENERATOR_VERSION
 from gemm.cpu import Cpu
 from gemm.plan.values import round_up
 from gemm.runtime.buffers import ALIGNMENT
+from gemm.spec.errors import BadValueError, InputError
 
 from .loop import LoopKernel
 from .names import identifier, require_bundle_name, shared_identifier, unused
@@ -52,8 +53,8 @@ class Bundle:
         """Replaces an earlier bundle's files, and refuses to replace any that someone else wrote or changed."""
         earlier = _unchanged_files(folder)
         if foreign := [path for path in self.files if (folder / path).exists() and path not in earlier]:
-            raise ValueError(
-                f"{folder / foreign[0]} is not as an export left it, and would be lost: use another folder"
+            raise BadValueError(
+                folder / foreign[0], "is not as an export left it, and would be lost: use another folder"
             )
         for path in earlier - self.files.keys():
             (folder / path).unlink()
@@ -90,7 +91,7 @@ def make_bundle(
     """Compiles for `cpu`, and runs nothing. `name` starts every C name, and names the files."""
     require_bundle_name(name)
     if not (products or loops):
-        raise ValueError("there is nothing to export: give products or loops")
+        raise BadValueError.saying("products", "there is nothing to export: give products or loops")
     system = system or usual_system(cpu)
     objects = Objects(name, triple(cpu, system))
     taken: set[str] = set()
@@ -104,8 +105,8 @@ def make_bundle(
         progress(len(kernels) / len(makers))
         try:
             kernels.append(kernel := kind(unused(stem, taken), wanted, cpu, objects))
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"{stem}: {error}") from error
+        except InputError as error:
+            raise BadValueError.saying(error.field, f"{stem}: {error}") from error
         if isinstance(kernel, ProductKernel):
             examples[kernel.name] = kernel.sample.expected([choice.m for choice in kernel.choices])
 

@@ -9,9 +9,10 @@ from gemm.isa import Isa, best
 from gemm.ops.layout import lay_out
 from gemm.ops.loop import Launch, plan_loop
 from gemm.ops.operands import check_values
-from gemm.quant.epilogue import PRODUCT
-from gemm.quant.steps import OPERANDS, rope_step
 from gemm.runtime import Argument
+from gemm.spec.epilogue import PRODUCT
+from gemm.spec.errors import BadValueError
+from gemm.spec.steps import OPERANDS, rope_step
 
 from .objects import Objects
 from .operands import Operand, chain_slots, frequency_tables, operands_of, probe_arrays
@@ -25,11 +26,11 @@ class LoopKernel:
     def __init__(self, name: str, wanted: WantedLoop, cpu: Cpu, objects: Objects) -> None:
         self.name, self.names, self.steps = name, [wanted.name] * bool(wanted.name), wanted.steps
         if not (steps := self.steps.steps):
-            raise ValueError("steps must hold at least one step")
+            raise BadValueError("steps", "must hold at least one step")
         self.source = Operand("x", wanted.dtype or OPERANDS[steps[0].op]["lhs"][0], "full")
         self.operands, types = operands_of(self.steps, self.source.dtype)
         if cpu.arch == "hexagon" and any(dtype.startswith("float") for dtype in types.values()):
-            raise ValueError(f"{self.steps} needs float ops, which are not offered on Hexagon")
+            raise BadValueError(self.steps, "needs float ops, which are not offered on Hexagon")
         self.result = Operand("out", types[self.steps.result], "full")
         rope = rope_step(steps)
         self.tables, self.head_dim = frequency_tables(rope), (rope and rope.head_dim) or 1

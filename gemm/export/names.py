@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from gemm.spec.errors import BadValueError
+
 _LONGEST = 48
 _OTHER_FILES = ("example", "makefile")
 
 
 def require_bundle_name(name: str) -> None:
     if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_]{0,31}", name)) or name in _OTHER_FILES:
-        raise ValueError("name must be 1 to 32 of a-z, 0-9 and _, starting with a letter, and not example or makefile")
+        raise BadValueError(
+            "name", "must be 1 to 32 of a-z, 0-9 and _, starting with a letter, and not example or makefile"
+        )
 
 
 def identifier(text: str) -> str:

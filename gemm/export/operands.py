@@ -7,9 +7,9 @@ import numpy as np
 
 from gemm.codegen.rope import frequency_table
 from gemm.ops.layout import Layout
-from gemm.quant.epilogue import PRODUCT, Epilogue
-from gemm.quant.rope import SECTIONS
-from gemm.quant.steps import OPERANDS, Step, value_types
+from gemm.spec.epilogue import PRODUCT, Epilogue
+from gemm.spec.rope import SECTIONS
+from gemm.spec.steps import OPERANDS, Step, value_types
 
 from .names import identifier, unused
 from .objects import address

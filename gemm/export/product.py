@@ -26,10 +26,12 @@ from gemm.pack.packer import blank, pack_arguments, require_weights
 from gemm.pack.weights import panels, sums
 from gemm.plan import Plan, choose
 from gemm.plan.values import round_up
-from gemm.quant.epilogue import Epilogue
-from gemm.quant.steps import rope_step
 from gemm.runtime import Argument
 from gemm.runtime.buffers import ALIGNMENT
+from gemm.spec import Workload
+from gemm.spec.epilogue import Epilogue
+from gemm.spec.errors import BadValueError
+from gemm.spec.steps import rope_step
 from gemm.tune.machine import digest
 
 from .objects import Object, Objects, address
@@ -102,7 +104,9 @@ class ProductKernel:
         self.names = list(dict.fromkeys(name for each in wanted for name in each.names))
         self.multi, self.k, self.n = problem.multi, problem.k, problem.n
         if cpu.arch == "hexagon" and (workload.epilogue or workload.a_dtype == "float32"):
-            raise ValueError("an epilogue or a float32 A needs float ops, which are not offered on Hexagon")
+            raise BadValueError.saying(
+                "cpu", "an epilogue or a float32 A needs float ops, which are not offered on Hexagon"
+            )
         self._b = np.broadcast_to(np.zeros((), workload.b_dtype), (self.multi, self.k, self.n))
         require_weights(self._b)
         self.operands, types = operands_of(workload.epilogue, "float32")
@@ -143,7 +147,8 @@ class ProductKernel:
     def _choice(self, m: int, wanted: WantedProduct) -> Choice:
         rope = rope_step(self.workload.epilogue.steps)
         n_multiple = (rope and rope.head_dim) or 1
-        plan = choose(wanted.problem, self._cpu, overrides=wanted.plan, threads=wanted.threads, n_multiple=n_multiple)
+        workload = Workload(wanted.problem, n_multiple=n_multiple, threads=wanted.threads)
+        plan = choose(workload, self._cpu, overrides=wanted.plan)
         kernel, rows = find_kernel(plan.kernel, self._cpu), max(plan.m_block, 2)
         product, varying = self._probe(kernel, plan, rows)
         code = self._objects.add(product.spec(), kernel.isa)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from gemm import reference
-from gemm.quant import Dequantize, Requantize, stage_from_keywords
-from gemm.quant.epilogue import PRODUCT, Epilogue
-from gemm.quant.steps import APPROXIMATE
 from gemm.reference.elementwise import quantize
 from gemm.reference.steps import apply_step
+from gemm.spec import Dequantize, Requantize, stage_from_keywords
+from gemm.spec.epilogue import PRODUCT, Epilogue
+from gemm.spec.steps import APPROXIMATE
 
 from .operands import Operand
 from .workload import ACCUMULATE, REQUANTIZE, Workload, middle

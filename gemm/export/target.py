@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gemm.cpu import Cpu, host, presets
+from gemm.spec.errors import BadValueError
 
 _TRIPLES = {
     "linux": {
@@ -29,9 +30,9 @@ def usual_system(cpu: Cpu) -> str:
 
 def triple(cpu: Cpu, system: str) -> str:
     if system not in SYSTEMS:
-        raise ValueError(f"system must be one of {', '.join(SYSTEMS)}, not {system!r}")
+        raise BadValueError("system", f"must be one of {', '.join(SYSTEMS)}, not {system!r}")
     if cpu.arch not in _TRIPLES[system]:
-        raise ValueError(f"system {system} has bundles for {' and '.join(_TRIPLES[system])}, not for {cpu.arch}")
+        raise BadValueError("system", f"{system} has bundles for {' and '.join(_TRIPLES[system])}, not for {cpu.arch}")
     return _TRIPLES[system][cpu.arch]
 
 
@@ -40,15 +41,15 @@ def cpu_of_machine(machine: Mapping[str, Any], cores: int) -> Cpu:
     arch, features = machine["arch"], frozenset(machine["features"])
     known = {feature for entry in presets() if entry.cpu.arch == arch for feature in entry.cpu.features}
     if not known:
-        raise ValueError(f"machine.arch must be one of {', '.join(_TRIPLES['linux'])}, not {arch!r}")
+        raise BadValueError("machine.arch", f"must be one of {', '.join(_TRIPLES['linux'])}, not {arch!r}")
     if unknown := features - known:
-        raise ValueError(f"machine.features has {min(unknown)!r}, which is not a feature of {arch}")
+        raise BadValueError("machine.features", f"has {min(unknown)!r}, which is not a feature of {arch}")
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,39}", machine["llvm_name"]):
-        raise ValueError("machine.llvm_name must be LLVM's name for a CPU")
+        raise BadValueError("machine.llvm_name", "must be LLVM's name for a CPU")
     for feature, (field, most) in _LENGTHS.items():
         if feature in features and not (128 <= machine[field] <= most and machine[field].bit_count() == 1):
-            raise ValueError(f"machine.{field} must be a power of two from 128 to {most} for {feature}")
+            raise BadValueError(f"machine.{field}", f"must be a power of two from 128 to {most} for {feature}")
     if min(machine["l1_bytes"], machine["l2_bytes"]) < 1:
-        raise ValueError("machine.l1_bytes and machine.l2_bytes must be positive")
+        raise BadValueError("machine.l1_bytes", "and machine.l2_bytes must be positive")
     same = ("l1_bytes", "l2_bytes", "l3_bytes", "llvm_name", "vector_bits", "streaming_bits", "in_order")
     return Cpu(machine["cpu"], arch, features, cores, **{field: machine[field] for field in same})

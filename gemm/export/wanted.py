@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gemm.plan import Problem
-from gemm.quant.epilogue import Epilogue
+from gemm.spec import Problem
+from gemm.spec.epilogue import Epilogue
 
 from .workload import Workload
 

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from gemm.quant import ROUNDINGS, checks
-from gemm.quant.epilogue import Epilogue
+from gemm.spec import ROUNDINGS, checks
+from gemm.spec.epilogue import Epilogue
+from gemm.spec.errors import BadValueError
 
 ACCUMULATE, DEQUANTIZE, REQUANTIZE = "accumulate", "dequantize", "requantize"
 _BYTES = ("int8", "uint8")
@@ -49,9 +50,9 @@ class Workload:
         if given.keys() & {"c_scale", "multiplier"}:
             stage = REQUANTIZE
         if needs_floats and (stage == ACCUMULATE or "multiplier" in given):
-            raise ValueError("quant must have b_scale, and no multiplier, for an epilogue or a float32 A")
+            raise BadValueError("quant", "must have b_scale, and no multiplier, for an epilogue or a float32 A")
         if a_dtype == "float32" and stage == REQUANTIZE and not epilogue:
-            raise ValueError("a_dtype can be float32 with c_scale only if there is an epilogue")
+            raise BadValueError("a_dtype", "can be float32 with c_scale only if there is an epilogue")
         rounding = out_dtype = None
         if stage == REQUANTIZE:
             rounding = None if epilogue else _one_of("quant.rounding", given.get("rounding", "gemmlowp"), ROUNDINGS)
@@ -84,7 +85,7 @@ class Workload:
 def keywords_of_name(name: str, b_dtype: str | None = None) -> tuple[dict[str, Any], str]:
     """A `quant` for the workload of this name, and the names of its steps."""
     if not (match := _NAME.fullmatch(name)):
-        raise ValueError(f"workload {name!r} is not one that this version knows")
+        raise BadValueError("workload", f"{name!r} is not one that this version knows")
     steps, stage, rounding, has_zero_point = match.groups()
     quant = {"rounding": rounding, "b_zero_point": "per_tensor" if has_zero_point else middle(b_dtype or "int8")}
     quant |= {ACCUMULATE: {}, DEQUANTIZE: {"b_scale": "per_column"}, REQUANTIZE: {"c_scale": "per_tensor"}}[stage]
@@ -93,7 +94,7 @@ def keywords_of_name(name: str, b_dtype: str | None = None) -> tuple[dict[str, A
 
 def _one_of(field: str, given: Any, allowed: tuple[str, ...]) -> str:
     if not isinstance(given, str) or given not in allowed:
-        raise ValueError(f"{field} must be one of {', '.join(allowed)}, not {given!r}")
+        raise BadValueError(field, f"must be one of {', '.join(allowed)}, not {given!r}")
     return given
 
 

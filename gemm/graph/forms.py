@@ -9,10 +9,11 @@ import numpy as np
 from gemm.ops.activations import Activations
 from gemm.ops.layout import Arrays, Shape, lay_out
 from gemm.ops.operands import check_values
-from gemm.quant import Requantize
-from gemm.quant.checks import BYTE_RANGES
-from gemm.quant.epilogue import POSITIONS, errors_within
-from gemm.quant.steps import ROPES, result_type
+from gemm.spec import Requantize
+from gemm.spec.checks import BYTE_RANGES
+from gemm.spec.epilogue import POSITIONS, errors_within
+from gemm.spec.errors import BadTypeError, BadValueError
+from gemm.spec.steps import ROPES, result_type
 
 from .nodes import Node, ProductNode, StepNode, label, own_name
 
@@ -45,9 +46,9 @@ def infer(nodes: Sequence[Node], inputs: Arrays) -> Forms:
                 tensors.update(node.constants)
             for field, name in node.operands.items():
                 if name not in tensors:
-                    raise ValueError(f"{field} is the unknown tensor {name!r}: no input and no node has that name")
+                    raise BadValueError(field, f"is the unknown tensor {name!r}: no input and no node has that name")
                 if field in _GIVEN_ONLY and name in forms.values:
-                    raise ValueError(f"{field} must be an input of the graph, not the result of {label(name)}")
+                    raise BadValueError(field, f"must be an input of the graph, not the result of {label(name)}")
             result = _product(node, tensors) if isinstance(node, ProductNode) else _step(node, tensors)
         forms.nodes.append(node)
         forms.values[node.name] = tensors[node.name] = result
@@ -75,13 +76,13 @@ def _in_place(field: str, given: np.ndarray | None, copy: np.ndarray | None) -> 
     if given is None or copy is None:
         return copy
     if given.dtype != copy.dtype:
-        raise TypeError(f"{field} must be {copy.dtype}, not {given.dtype}")
+        raise BadTypeError(field, f"must be {copy.dtype}, not {given.dtype}")
     return given.reshape(copy.shape)  # only axes of size 1 differ, so this is a view
 
 
 def _check_inputs(inputs: Arrays) -> None:
     if not isinstance(inputs, Mapping):
-        raise TypeError(f"inputs must be a dict from names to arrays, not {type(inputs).__name__}")
+        raise BadTypeError("inputs", f"must be a dict from names to arrays, not {type(inputs).__name__}")
     for name, array in inputs.items():
         if not isinstance(array, np.ndarray) or not array.dtype.isnative:
             raise TypeError(f"inputs: {name!r} must be a NumPy array in this machine's byte order")

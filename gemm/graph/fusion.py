@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 
 from gemm.ops.activations import FLOAT32
 from gemm.ops.layout import Arrays, Shape
-from gemm.quant import Dequantize
-from gemm.quant.rope import MAX_HEAD_DIM
-from gemm.quant.steps import MAX_STEPS, ROPES, Step
+from gemm.spec import Dequantize
+from gemm.spec.rope import MAX_HEAD_DIM
+from gemm.spec.steps import MAX_STEPS, ROPES, Step
 
 from .forms import Forms
 from .nodes import ProductNode

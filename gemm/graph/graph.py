@@ -11,8 +11,9 @@ from gemm.ops.chain_check import expected_values
 from gemm.ops.layout import Arrays
 from gemm.ops.loop import run_alone
 from gemm.plan.values import MOST_THREADS
-from gemm.quant import checks
 from gemm.reference.steps import same_values
+from gemm.spec import checks
+from gemm.spec.errors import BadTypeError, BadValueError
 
 from .forms import Forms, infer
 from .kernels import with_steps
@@ -132,7 +133,7 @@ class Graph:
 
     def _schedule(self, inputs: Arrays, out: Arrays | None, fuse: bool, max_scratch_bytes: int | None) -> Schedule:
         if not isinstance(fuse, bool | np.bool_):
-            raise TypeError(f"fuse must be True or False, not {fuse!r}")
+            raise BadTypeError("fuse", f"must be True or False, not {fuse!r}")
         return Schedule(
             self._forms(inputs),
             inputs,
@@ -149,9 +150,9 @@ class Graph:
             read = {name for node in self._nodes for name in node.operands.values()}
             return tuple(name for name in names if name not in read)
         if not isinstance(outputs, list | tuple):
-            raise TypeError(f"outputs must be a list of names, not {type(outputs).__name__}")
+            raise BadTypeError("outputs", f"must be a list of names, not {type(outputs).__name__}")
         if not outputs:
-            raise ValueError("outputs must name a node")
+            raise BadValueError("outputs", "must name a node")
         for name in {checked_name("outputs", name) for name in outputs}.difference(names):
             raise ValueError(f"outputs: no node is named {name!r}")
         return tuple(dict.fromkeys(outputs))

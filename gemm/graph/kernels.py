@@ -22,10 +22,10 @@ from gemm.ops.product import Product, problem_of
 from gemm.ops.tuning import stored_plan
 from gemm.plan import Plan, choose
 from gemm.plan.values import round_up
-from gemm.quant import Dequantize
-from gemm.quant.epilogue import PRODUCT, Epilogue
-from gemm.quant.steps import Step
 from gemm.runtime import Argument, buffers
+from gemm.spec import Dequantize, Workload
+from gemm.spec.epilogue import PRODUCT, Epilogue
+from gemm.spec.steps import Step
 
 from .forms import activations_of
 from .fusion import Branch, Group
@@ -131,8 +131,8 @@ class ProductKernel:
     def _choose(self) -> Plan:
         op, n = self._members[0].ops[0], sum(member.output.n for member in self._members)
         problem, tuned = problem_of(self._activations.a, n), next(self._winners(n, op.threads), None)
-        n_multiple = self.group.n_multiple
-        return choose(problem, host(), overrides=op._overrides, threads=op.threads, n_multiple=n_multiple, base=tuned)
+        workload = Workload(problem, n_multiple=self.group.n_multiple, threads=op.threads)
+        return choose(workload, host(), overrides=op._overrides, base=tuned)
 
     def _winners(self, stack_n: int, threads: int) -> Iterator[Plan]:
         """The best match first: for the whole stack, then for its widest product; with the steps, then without."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gemm.ops.layout import Arrays, Shape
-from gemm.quant.steps import FLOAT_BINARY, FLOAT_UNARY
+from gemm.spec.steps import FLOAT_BINARY, FLOAT_UNARY
 
 from .kernels import Kernel
 from .nodes import ProductNode, own_name

@@ -8,9 +8,10 @@ import numpy as np
 from gemm.ops.destination import require_apart, require_destination
 from gemm.ops.layout import Arrays
 from gemm.ops.operands import check_outputs
-from gemm.quant.epilogue import errors_within
-from gemm.quant.steps import ROPES
 from gemm.runtime import buffers
+from gemm.spec.epilogue import errors_within
+from gemm.spec.errors import BadTypeError
+from gemm.spec.steps import ROPES
 
 from .forms import Forms
 from .fusion import Group
@@ -74,7 +75,7 @@ class Destinations:
 
     def check(self, inputs: Arrays, out: Arrays) -> None:
         if not isinstance(out, Mapping):
-            raise TypeError(f"out must be a dict from names to arrays, not {type(out).__name__}")
+            raise BadTypeError("out", f"must be a dict from names to arrays, not {type(out).__name__}")
         for name, array in out.items():
             if name not in self._outputs:
                 raise ValueError(f"out: {name!r} is not one of the graph's outputs")

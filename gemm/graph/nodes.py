@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from gemm.ops.matmul import MatMul
-from gemm.quant.epilogue import errors_within, parse_step
-from gemm.quant.steps import OPERANDS, Step
+from gemm.spec.epilogue import errors_within, parse_step
+from gemm.spec.errors import BadTypeError, BadValueError
+from gemm.spec.steps import OPERANDS, Step
 
 NAME = r"[\w.:/-]{1,100}"  # holds none of the log's separators, and none of the names that `own_name` makes
 _PRODUCT_OPERANDS = ("a", "a_scale", "a_zero_point")
@@ -55,17 +56,17 @@ def own_name(node: str, field: str) -> str:
 
 def checked_name(field: str, name: Any) -> str:
     if not isinstance(name, str):
-        raise TypeError(f"{field} must be a name, not {type(name).__name__}")
+        raise BadTypeError(field, f"must be a name, not {type(name).__name__}")
     if not re.fullmatch(NAME, name):
-        raise ValueError(f"{field} must be 1 to 100 letters, digits or _ . : / -, not {name[:120]!r}")
+        raise BadValueError(field, f"must be 1 to 100 letters, digits or _ . : / -, not {name[:120]!r}")
     return name
 
 
 def parse_nodes(specs: Sequence[Mapping[str, Any]]) -> list[Node]:
     if not isinstance(specs, list | tuple):
-        raise TypeError(f"nodes must be a list of dicts, not {type(specs).__name__}")
+        raise BadTypeError("nodes", f"must be a list of dicts, not {type(specs).__name__}")
     if not specs:
-        raise ValueError("nodes must hold a node")
+        raise BadValueError("nodes", "must hold a node")
     nodes: dict[str, Node] = {}
     for index, spec in enumerate(specs):
         if not isinstance(spec, Mapping):
@@ -82,17 +83,17 @@ def parse_nodes(specs: Sequence[Mapping[str, Any]]) -> list[Node]:
 def _product(name: str, fields: dict[str, Any]) -> ProductNode:
     op = fields.pop("op")
     if op._epilogue:
-        raise ValueError("op has an epilogue; in a graph, write its steps as nodes")
+        raise BadValueError("op", "has an epilogue; in a graph, write its steps as nodes")
     for field in fields.keys() - set(_PRODUCT_OPERANDS):
-        raise ValueError(f"{field} is not a field of a product, which has {', '.join(_PRODUCT_OPERANDS)}")
+        raise BadValueError(field, f"is not a field of a product, which has {', '.join(_PRODUCT_OPERANDS)}")
     if "a" not in fields:
-        raise ValueError("a is required for a product")
+        raise BadValueError("a", "is required for a product")
     return ProductNode(name, op, {f: checked_name(f, fields[f]) for f in _PRODUCT_OPERANDS if f in fields})
 
 
 def _step(name: str, fields: dict[str, Any]) -> StepNode:
     if isinstance(op := fields.get("op"), str) and op == "matmul":
-        raise ValueError("op must be the gemm.MatMul itself, which holds the weights")
+        raise BadValueError("op", "must be the gemm.MatMul itself, which holds the weights")
     step, given = parse_step(fields, None, name)
     inputs, constants = [], {}
     for operand, tensor in zip(OPERANDS[step.op], step.inputs, strict=True):

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from gemm.ops.layout import Arrays, form_of
-from gemm.quant.epilogue import errors_within
+from gemm.spec.epilogue import errors_within
+from gemm.spec.errors import BadTypeError, BadValueError
 
 from .forms import Forms
 from .fusion import Group, groups_of
@@ -56,7 +57,7 @@ class Schedule:
     def check_swap(self, arrays: Arrays) -> None:
         """Refuses any array that the kernels, as they were compiled, could not use in place of the bound one."""
         if not isinstance(arrays, Mapping):
-            raise TypeError(f"arrays must be a dict from names to arrays, not {type(arrays).__name__}")
+            raise BadTypeError("arrays", f"must be a dict from names to arrays, not {type(arrays).__name__}")
         for name, array in arrays.items():
             if (form := self._bound_forms.get(name)) is None:
                 raise ValueError(f"{name!r} is not one of the graph's inputs or outputs")
@@ -93,9 +94,9 @@ def _checked_cap(given: object) -> int | None:
     if given is None:
         return None
     if isinstance(given, bool) or not isinstance(given, int | np.integer):
-        raise TypeError(f"max_scratch_bytes must be an integer, not {type(given).__name__}")
+        raise BadTypeError("max_scratch_bytes", f"must be an integer, not {type(given).__name__}")
     if given < 0:
-        raise ValueError(f"max_scratch_bytes must be 0 or more, not {given}")
+        raise BadValueError("max_scratch_bytes", f"must be 0 or more, not {given}")
     return int(given)
 
 

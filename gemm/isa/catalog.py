@@ -5,6 +5,7 @@ import os
 from types import ModuleType
 
 from gemm.cpu import Cpu, host
+from gemm.spec.errors import BadValueError
 
 from . import (
     amx,
@@ -63,7 +64,8 @@ def find_kernel(name: str, cpu: Cpu) -> Kernel:
         for kernel in isa.kernels:
             if kernel.name == name and kernel not in dropped:
                 return kernel
-    raise ValueError(f"kernel {name!r} cannot run on {cpu.name}, which has {', '.join(k.name for k in kernels(cpu))}")
+    usable_names = ", ".join(kernel.name for kernel in kernels(cpu))
+    raise BadValueError("kernel", f"{name!r} cannot run on {cpu.name}, which has {usable_names}")
 
 
 def _is_host(cpu: Cpu) -> bool:
@@ -89,9 +91,9 @@ def _lacking(module: ModuleType, cpu: Cpu) -> str:
 def _forced(name: str, cpu: Cpu) -> tuple[Isa, ...]:
     module = MODULES.get(name.removesuffix(_LOWERED))
     if module is None:
-        raise ValueError(f"GEMMTUNE_ISA must be one of {', '.join(MODULES)}, not {name!r}")
+        raise BadValueError("GEMMTUNE_ISA", f"must be one of {', '.join(MODULES)}, not {name!r}")
     if name.endswith(_LOWERED):
         return (module.describe(cpu).lowered_for(cpu),)
     if lacking := _lacking(module, cpu):
-        raise ValueError(f"GEMMTUNE_ISA is {name}, but this CPU lacks {lacking}")
+        raise BadValueError("GEMMTUNE_ISA", f"is {name}, but this CPU lacks {lacking}")
     return (module.describe(cpu),)

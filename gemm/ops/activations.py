@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gemm.quant import Accumulate, Dequantize, Stage, checks
 from gemm.runtime import Argument
+from gemm.spec import Accumulate, Dequantize, Stage, checks
+from gemm.spec.errors import BadTypeError, BadValueError
 
 FLOAT32, INT8 = np.dtype(np.float32), np.dtype(np.int8)
 _A_TYPES = (*checks.BYTE_TYPES, FLOAT32)
@@ -47,10 +48,10 @@ def is_strided(array: np.ndarray) -> bool:
 
 def require_a(a: np.ndarray, multi: int, k: int) -> None:
     if not isinstance(a, np.ndarray) or a.dtype not in _A_TYPES:
-        raise TypeError(f"a must be an int8, uint8 or float32 array, not {getattr(a, 'dtype', type(a).__name__)}")
+        raise BadTypeError("a", f"must be an int8, uint8 or float32 array, not {getattr(a, 'dtype', type(a).__name__)}")
     if not 2 <= a.ndim <= 4 or a.shape[-1] != k or (a.shape[0] if a.ndim == 4 else 1) != multi:
         shapes = f"[M, {k}], [batch, M, {k}] or " * (multi == 1) + f"[{multi}, batch, M, {k}]"
-        raise ValueError(f"a must be {shapes} to match b, not {list(a.shape)}")
+        raise BadValueError("a", f"must be {shapes} to match b, not {list(a.shape)}")
 
 
 def for_call(
@@ -59,20 +60,24 @@ def for_call(
     """Only an output that is `per_row` takes a scale or a zero point from the call."""
     is_float = a.dtype == FLOAT32
     if is_float and (not per_row or isinstance(stage, Accumulate)):
-        raise TypeError(f"a can be float32 only with Dequantize or an epilogue, not with {type(stage).__name__} alone")
+        raise BadTypeError(
+            "a", f"can be float32 only with Dequantize or an epilogue, not with {type(stage).__name__} alone"
+        )
     if not per_row:
         if scale is not None or zero is not None:
             field = "a_zero_point" if scale is None else "a_scale"
-            raise ValueError(f"{field} can come with a call only with Accumulate, Dequantize or an epilogue")
+            raise BadValueError(field, "can come with a call only with Accumulate, Dequantize or an epilogue")
         return Activations(a)
     if is_float and scale is None:
         if zero is not None:
-            raise ValueError("a_zero_point needs a_scale for a float32 A; leave both out to have them found")
+            raise BadValueError("a_zero_point", "needs a_scale for a float32 A; leave both out to have them found")
         return Activations(a)
     if scale is None:
         scale = 1.0 if isinstance(stage, Accumulate) else stage.a_scale
         if scale is None:
-            raise ValueError(f"a_scale is needed for {a.dtype} A: give it to {Dequantize.__name__} or to the call")
+            raise BadValueError(
+                "a_scale", f"is needed for {a.dtype} A: give it to {Dequantize.__name__} or to the call"
+            )
     if zero is None:
         zero = 0 if is_float else stage.a_zero_point
     low, high = checks.BYTE_RANGES[INT8 if is_float else a.dtype]
@@ -91,5 +96,5 @@ def _one_or_per_row(field: str, values: np.ndarray, a: np.ndarray) -> np.ndarray
     if values.shape == (*rows, 1):
         return values[..., 0]
     if values.shape != rows[-1:]:
-        raise ValueError(f"{field} must be one value or one per row, {list(rows)}, not {list(values.shape)}")
+        raise BadValueError(field, f"must be one value or one per row, {list(rows)}, not {list(values.shape)}")
     return values

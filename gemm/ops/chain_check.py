@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gemm.codegen.chain import DENSE, UNIFORM, Chain, Slot
-from gemm.quant.rope import SECTIONS
-from gemm.quant.steps import APPROXIMATE, Step, rope_step
 from gemm.reference.steps import apply_step, same_values, step_agrees
 from gemm.runtime import WrongResultError
+from gemm.spec.rope import SECTIONS
+from gemm.spec.steps import APPROXIMATE, Step, rope_step
 
 from .layout import Arrays, Shape
 

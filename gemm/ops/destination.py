@@ -2,19 +2,21 @@
 
 import numpy as np
 
+from gemm.spec.errors import BadTypeError, BadValueError
+
 _OVERLAP_WORK = 10_000  # NumPy's exact test is exponential at worst; past this, overlap is assumed
 
 
 def require_destination(field: str, out: np.ndarray, shape: tuple[int, ...], dtype: np.dtype) -> None:
     if not isinstance(out, np.ndarray) or out.dtype != dtype:
-        raise TypeError(f"{field} must be a {dtype} array, not {getattr(out, 'dtype', type(out).__name__)}")
+        raise BadTypeError(field, f"must be a {dtype} array, not {getattr(out, 'dtype', type(out).__name__)}")
     if out.shape != shape:
-        raise ValueError(f"{field} must have shape {list(shape)}, not {list(out.shape)}")
+        raise BadValueError(field, f"must have shape {list(shape)}, not {list(out.shape)}")
     flags = out.flags
     if not flags.writeable:
-        raise ValueError(f"{field} is read-only")
+        raise BadValueError(field, "is read-only")
     if not flags.forc and _overlaps_itself(out):
-        raise ValueError(f"{field} overlaps itself")
+        raise BadValueError(field, "overlaps itself")
 
 
 def require_apart(field: str, out: np.ndarray, other_field: str, other: np.ndarray) -> None:
@@ -23,7 +25,7 @@ def require_apart(field: str, out: np.ndarray, other_field: str, other: np.ndarr
     except np.exceptions.TooHardError:
         overlaps = True
     if overlaps:
-        raise ValueError(f"{field} overlaps {other_field}")
+        raise BadValueError(field, f"overlaps {other_field}")
 
 
 def _overlaps_itself(array: np.ndarray) -> bool:

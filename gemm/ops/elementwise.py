@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gemm.quant.epilogue import operand_array, parse_step
-from gemm.quant.steps import OPERANDS, ROPES, result_type
+from gemm.spec.epilogue import operand_array, parse_step
+from gemm.spec.errors import BadTypeError, BadValueError
+from gemm.spec.steps import OPERANDS, ROPES, result_type
 
 from .loop import BoundLoop, Loop
 
@@ -53,12 +54,12 @@ def bind_elementwise(
 
 def check_array(name: str, given: object) -> None:
     if not isinstance(given, np.ndarray):
-        raise TypeError(f"{name} must be a NumPy array, not {type(given).__name__}")
+        raise BadTypeError(name, f"must be a NumPy array, not {type(given).__name__}")
 
 
 def _prepare(op: str, out: np.ndarray | None, dtype: Any, **operands: Any) -> tuple[Loop, dict[str, np.ndarray]]:
     if not isinstance(op, str) or op not in OPS:
-        raise ValueError(f"op must be one of {', '.join(OPS)}, not {op!r}")
+        raise BadValueError("op", f"must be one of {', '.join(OPS)}, not {op!r}")
     if out is not None:
         check_array("out", out)
         if dtype is None and op in ("quantize", "cast"):
@@ -68,7 +69,9 @@ def _prepare(op: str, out: np.ndarray | None, dtype: Any, **operands: Any) -> tu
         if given is None and name == "zero_point" and name in wanted:
             given = 0
         if (given is None) == (name in wanted):
-            raise ValueError(f"{name} is required for {op}" if given is None else f"{op} takes no {name}")
+            raise BadValueError(
+                name, f"is required for {op}" if given is None else f"is not taken: {op} takes no {name}"
+            )
         if given is not None:
             inputs[name] = operand_array(name, given, wanted[name])
     return _loop(op, dtype), inputs
@@ -92,7 +95,7 @@ def common_shape(inputs: dict[str, np.ndarray]) -> tuple[int, ...]:
             try:
                 shape = np.broadcast_shapes(shape, array.shape)
             except ValueError:
-                raise ValueError(
-                    f"{name} has shape {list(array.shape)}, which does not broadcast with {list(shape)}"
+                raise BadValueError(
+                    name, f"has shape {list(array.shape)}, which does not broadcast with {list(shape)}"
                 ) from None
     return shape

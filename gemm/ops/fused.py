@@ -12,11 +12,12 @@ from gemm.codegen.finish import CHAIN_PREFIX, OutputSpec
 from gemm.isa import Isa, Kernel
 from gemm.pack import PackedWeights
 from gemm.plan.values import round_up
-from gemm.quant import Accumulate, Dequantize, Requantize, Stage
-from gemm.quant.epilogue import PRODUCT, Epilogue, operand_array
-from gemm.quant.steps import OPERANDS, Step, chain_inputs, rope_step, value_types
 from gemm.reference.steps import same_values
 from gemm.runtime import Argument, WrongResultError
+from gemm.spec import Accumulate, Dequantize, Requantize, Stage
+from gemm.spec.epilogue import PRODUCT, Epilogue, operand_array
+from gemm.spec.errors import BadTypeError, BadValueError
+from gemm.spec.steps import OPERANDS, Step, chain_inputs, rope_step, value_types
 
 from .activations import FLOAT32, INT8, Activations
 from .chain_check import expected_values, sample_arrays
@@ -49,7 +50,7 @@ class FusedOutput(Output):
             self._constants["c_zero_point"] = np.array(stage.c_zero_point, np.int32)
         self._rope = rope_step(epilogue.steps)
         if self._rope and self.n % self.n_multiple:
-            raise ValueError(f"{self._rope.field('head_dim')} ({self.n_multiple}) must divide N ({self.n})")
+            raise BadValueError(self._rope.field("head_dim"), f"({self.n_multiple}) must divide N ({self.n})")
         wanted = set(chain_inputs(epilogue.steps)) - {PRODUCT, *self._constants}
         # For each input of the call, the operand that it is and the types that it may have.
         self.call_inputs = {
@@ -170,7 +171,9 @@ class FusedOutput(Output):
                     types.setdefault(name, types[step.inputs[0]] if operand == "weights" else allowed[0])
             types = value_types([step], types)
         if isinstance(self.final_stage, Requantize) and types[self.epilogue.result] != "float32":
-            raise TypeError(f"c_scale needs an epilogue that ends in float32, not in {types[self.epilogue.result]}")
+            raise BadTypeError(
+                "c_scale", f"needs an epilogue that ends in float32, not in {types[self.epilogue.result]}"
+            )
         return types
 
     def _given_inputs(self, m: int, positions: ArrayLike | None, inputs: Arrays) -> dict[str, np.ndarray]:
@@ -185,9 +188,9 @@ class FusedOutput(Output):
             elif name not in given and name not in self._constants:
                 given[name] = self._rope.rotation.counted_positions(m)
         elif positions is not None:
-            raise ValueError("positions are for an epilogue with a rope step")
+            raise BadValueError("positions", "are for an epilogue with a rope step")
         for name in self.call_inputs.keys() - given.keys():
-            raise ValueError(f"inputs must hold {name!r}, which the epilogue reads")
+            raise BadValueError("inputs", f"must hold {name!r}, which the epilogue reads")
         return given
 
 
@@ -201,7 +204,7 @@ def _dequantizing(stage: Stage) -> Stage:
     if not isinstance(stage, Requantize):
         return stage
     if stage.multiplier is not None:
-        raise ValueError("multiplier cannot be used with an epilogue; give a_scale, b_scale and c_scale")
+        raise BadValueError("multiplier", "cannot be used with an epilogue; give a_scale, b_scale and c_scale")
     return Dequantize(
         a_zero_point=stage.a_zero_point, b_zero_point=stage.b_zero_point, a_scale=stage.a_scale, b_scale=stage.b_scale
     )
@@ -209,7 +212,7 @@ def _dequantizing(stage: Stage) -> Stage:
 
 def _named_arrays(field: str, given: Any, any_numbers: bool = False) -> dict[str, np.ndarray]:
     if not isinstance(given, dict) or not (any_numbers or all(isinstance(v, np.ndarray) for v in given.values())):
-        raise TypeError(f"{field} must be a dict from names to arrays")
+        raise BadTypeError(field, "must be a dict from names to arrays")
     return given
 
 

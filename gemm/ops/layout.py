@@ -9,9 +9,10 @@ import numpy as np
 
 from gemm.codegen.chain import DENSE, SOURCE, STRIDED, UNIFORM, Chain, Slot
 from gemm.codegen.rope import frequency_table
-from gemm.quant.rope import MAX_HEAD_DIM, SECTIONS, Rotation
-from gemm.quant.steps import ROPES, Step, chain_inputs, rope_step, value_types
 from gemm.runtime import Argument
+from gemm.spec.errors import BadTypeError, BadValueError
+from gemm.spec.rope import MAX_HEAD_DIM, SECTIONS, Rotation
+from gemm.spec.steps import ROPES, Step, chain_inputs, rope_step, value_types
 
 Arrays = Mapping[str, np.ndarray]
 Shape = tuple[int, ...]
@@ -78,7 +79,7 @@ def lay_out(
     _check_types(steps, inputs, outputs, source)
     for name, array in outputs.items():
         if array.shape != shape:
-            raise ValueError(f"{name} must have shape {list(shape)}, not {list(array.shape)}")
+            raise BadValueError(name, f"must have shape {list(shape)}, not {list(array.shape)}")
     rope = rope_step(steps)
     read = _read_elementwise(steps, source)
     arrays = [*((name, inputs[name]) for name in read), *outputs.items()]
@@ -128,7 +129,7 @@ def form_of(array: np.ndarray) -> tuple[object, ...]:
 def _check_types(steps: Sequence[Step], inputs: Arrays, outputs: Arrays, source: str | None) -> None:
     for name, array in (*inputs.items(), *outputs.items()):
         if not isinstance(array, np.ndarray) or not array.dtype.isnative:
-            raise TypeError(f"{name} must be a NumPy array in this machine's byte order")
+            raise BadTypeError(name, "must be a NumPy array in this machine's byte order")
     given = {name: inputs[name].dtype.name for name in chain_inputs(steps) if name in inputs}
     types = value_types(steps, given | ({source: "float32"} if source else {}))
     if (rope := rope_step(steps)) and rope.inputs[1] not in given:
@@ -137,7 +138,7 @@ def _check_types(steps: Sequence[Step], inputs: Arrays, outputs: Arrays, source:
         if name in given or name not in types:
             raise ValueError(f"outputs: no step has a result named {name!r}")
         if array.dtype != types[name]:
-            raise TypeError(f"{name} must be {types[name]}, not {array.dtype}")
+            raise BadTypeError(name, f"must be {types[name]}, not {array.dtype}")
 
 
 def _read_elementwise(steps: Sequence[Step], source: str | None) -> list[str]:
@@ -149,7 +150,7 @@ def _read_elementwise(steps: Sequence[Step], source: str | None) -> list[str]:
 def _broadcast_strides(name: str, array: np.ndarray, shape: Shape) -> Shape:
     missing = len(shape) - array.ndim
     if missing < 0 or any(size not in (1, full) for size, full in zip(array.shape, shape[missing:], strict=True)):
-        raise ValueError(f"{name} has shape {list(array.shape)}, which does not broadcast to {list(shape)}")
+        raise BadValueError(name, f"has shape {list(array.shape)}, which does not broadcast to {list(shape)}")
     return (0,) * missing + tuple(stride * (size != 1) for size, stride in zip(array.shape, array.strides, strict=True))
 
 
@@ -172,13 +173,13 @@ def _split_heads(rope: Step, shape: Shape, strides: list[Shape]) -> tuple[Shape,
     """To [..., tokens, heads, head_dim]."""
     if head_dim := rope.head_dim:
         if len(shape) < 2 or shape[-1] % head_dim:
-            raise ValueError(f"{rope.field('head_dim')} ({head_dim}) must divide the rows of shape {list(shape)}")
+            raise BadValueError(rope.field("head_dim"), f"({head_dim}) must divide the rows of shape {list(shape)}")
         shape = (*shape[:-1], shape[-1] // head_dim, head_dim)
         strides = [(*each[:-1], each[-1] * head_dim, each[-1]) for each in strides]
     if len(shape) < 3 or not 2 <= shape[-1] <= MAX_HEAD_DIM:
-        raise ValueError(
-            f"{rope.inputs[0]} must be [..., tokens, heads, head_dim] with a head_dim from 2 to {MAX_HEAD_DIM}, "
-            f"not {list(shape)}"
+        raise BadValueError(
+            rope.inputs[0],
+            f"must be [..., tokens, heads, head_dim] with a head_dim from 2 to {MAX_HEAD_DIM}, not {list(shape)}",
         )
     return shape, strides
 
@@ -188,13 +189,15 @@ def _turn_strides(rope: Step, array: np.ndarray, shape: Shape) -> Shape:
     name, (*rows, heads, head_dim) = rope.inputs[1], shape
     if rope.rotation is None:
         if not (rows[-1] and heads) or head_dim % 2:
-            raise ValueError(f"{rope.inputs[0]} needs a token, a head and an even number of channels: {list(shape)}")
+            raise BadValueError(rope.inputs[0], f"needs a token, a head and an even number of channels: {list(shape)}")
         if array.ndim != 2 or array.shape[0] < rows[-1] or array.shape[1] != head_dim:
-            raise ValueError(f"{name} must be [{rows[-1]} or more tokens, {head_dim}], not {list(array.shape)}")
+            raise BadValueError(name, f"must be [{rows[-1]} or more tokens, {head_dim}], not {list(array.shape)}")
         return (0,) * (len(rows) - 1) + (array.strides[0], 0, array.strides[1])
     sections = (SECTIONS,) if rope.rotation.sections else ()
     if array.ndim <= len(sections) or (*array.shape[: len(sections)], array.shape[-1]) != (*sections, rows[-1]):
-        raise ValueError(f"{name} must have shape {[*sections, rows[-1]]}, one for each token, not {list(array.shape)}")
+        raise BadValueError(
+            name, f"must have shape {[*sections, rows[-1]]}, one for each token, not {list(array.shape)}"
+        )
     return (*_broadcast_strides(name, array[0] if sections else array, tuple(rows)), 0, array.strides[0])
 
 

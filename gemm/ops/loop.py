@@ -16,11 +16,11 @@ from gemm.codegen.loop import LoopSpec
 from gemm.cpu import host
 from gemm.ir import ENTRY_POINT, Target
 from gemm.plan.values import ceil_div, round_up
-from gemm.quant.checks import integer
-from gemm.quant.steps import Step, result_type, rope_step
 from gemm.runtime import Argument, Code, Job, load
 from gemm.runtime.job import slot_value
 from gemm.runtime.pool import MOST_THREADS
+from gemm.spec.checks import integer
+from gemm.spec.steps import Step, result_type, rope_step
 
 from .chain_check import compare_outputs, sample_arrays
 from .layout import Arrays, Layout, form_of, lay_out

@@ -10,11 +10,11 @@ from gemm.codegen.matmul import output_prefix
 from gemm.cpu import host
 from gemm.isa import best, find_kernel
 from gemm.pack import PackedWeights, pack
-from gemm.plan import Plan, Problem, checked_overrides, choose
+from gemm.plan import Plan, checked_overrides, choose
 from gemm.plan.values import MOST_THREADS
-from gemm.quant import Stage, checks
-from gemm.quant.epilogue import Epilogue, parse_epilogue
 from gemm.runtime import Argument, Job
+from gemm.spec import Problem, Stage, Workload, checks
+from gemm.spec.epilogue import Epilogue, parse_epilogue
 from gemm.tune.result import Result
 
 from . import tuning
@@ -254,5 +254,5 @@ class MatMul:
         tuned = tuning.stored_plan(self, problem, overrides)
         if tuned and not overrides:
             return tuned
-        n_multiple = self._output.n_multiple
-        return choose(problem, host(), overrides=overrides, threads=self.threads, n_multiple=n_multiple, base=tuned)
+        workload = Workload(problem, n_multiple=self._output.n_multiple, threads=self.threads)
+        return choose(workload, host(), overrides=overrides, base=tuned)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gemm.quant import checks
-from gemm.quant.steps import Step
 from gemm.runtime.buffers import address
+from gemm.spec import checks
+from gemm.spec.steps import Step
 
 from .destination import require_apart, require_destination
 from .layout import Arrays

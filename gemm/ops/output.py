@@ -11,9 +11,10 @@ from gemm.codegen.prepare import stored_shift
 from gemm.isa import Isa, Kernel
 from gemm.pack import PackedWeights, pack
 from gemm.pack.weights import panels, sizes, sums
-from gemm.quant import Accumulate, Dequantize, Requantize, Stage, checks
-from gemm.quant.stages import FIXED_POINT_ROUNDINGS, per_column
 from gemm.runtime import Argument, buffers
+from gemm.spec import Accumulate, Dequantize, Requantize, Stage, checks
+from gemm.spec.errors import BadTypeError
+from gemm.spec.stages import FIXED_POINT_ROUNDINGS, per_column
 
 from .activations import Activations, is_strided, tensor_arguments
 from .overflow import SumRange
@@ -22,7 +23,7 @@ from .overflow import SumRange
 class Output:
     def __init__(self, weights: PackedWeights, stage: Stage, bias: ArrayLike | None) -> None:
         if not isinstance(stage, Stage):
-            raise TypeError(f"stage must be Accumulate, Dequantize or Requantize, not {type(stage).__name__}")
+            raise BadTypeError("stage", f"must be Accumulate, Dequantize or Requantize, not {type(stage).__name__}")
         self.weights, self.stage = weights, stage
         self.multi, self.k, self.n = sizes(weights)
         self.bias = None if bias is None else checks.integers("bias", bias, *checks.INT32_RANGE)

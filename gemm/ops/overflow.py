@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from gemm.pack.weights import PackedWeights, panels, sizes
-from gemm.quant.checks import BYTE_RANGES, INT32_RANGE
+from gemm.spec.checks import BYTE_RANGES, INT32_RANGE
 
 _PIECE = 1 << 20  # weights widened at a time
 

@@ -11,11 +11,12 @@ import numpy as np
 from gemm.codegen.matmul import MatMulSpec, output_prefix
 from gemm.codegen.prepare import InputSpec, stored_shift
 from gemm.isa import Kernel
-from gemm.plan import Plan, Problem
+from gemm.plan import Plan
 from gemm.plan.scratch import scratch_for
 from gemm.plan.values import ceil_div, round_up
-from gemm.quant.checks import BYTE_RANGES
 from gemm.runtime import Address, Argument, Code, Job, WrongResultError, load
+from gemm.spec import Problem
+from gemm.spec.checks import BYTE_RANGES
 
 from .activations import FLOAT32, Activations, is_strided
 from .output import Output

@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from gemm.quant.epilogue import operand_array
-from gemm.quant.rope import Rotation
-from gemm.quant.rope_config import read_hf_config
-from gemm.quant.steps import OPERANDS, Step
+from gemm.spec.epilogue import operand_array
+from gemm.spec.errors import BadTypeError, BadValueError
+from gemm.spec.rope import Rotation
+from gemm.spec.rope_config import read_hf_config
+from gemm.spec.steps import OPERANDS, Step
 
 from .elementwise import check_array
 from .loop import BoundLoop, Loop
@@ -68,7 +69,9 @@ class Rope:
     def _inputs(self, x: np.ndarray, positions: Any) -> dict[str, np.ndarray]:
         _check_x(x)
         if self._head_dim and x.shape[-1] != self._head_dim:
-            raise ValueError(f"x has heads of {x.shape[-1]} channels, but the config's head_dim is {self._head_dim}")
+            raise BadValueError(
+                "x", f"has heads of {x.shape[-1]} channels, but the config's head_dim is {self._head_dim}"
+            )
         return {"x": x, "positions": operand_array("positions", positions, OPERANDS["rope"]["positions"])}
 
 
@@ -111,9 +114,11 @@ def bind_rope_with_weights(
 def _check_x(x: np.ndarray) -> None:
     check_array("x", x)
     if x.dtype.char not in "fe":
-        raise TypeError(f"x must be float32 or float16, not {x.dtype}")
+        raise BadTypeError("x", f"must be float32 or float16, not {x.dtype}")
     if x.ndim < 3:
-        raise ValueError(f"x must be [batch, tokens, heads, head_dim] or [tokens, heads, head_dim]: {list(x.shape)}")
+        raise BadValueError(
+            "x", f"must be [batch, tokens, heads, head_dim] or [tokens, heads, head_dim]: {list(x.shape)}"
+        )
 
 
 def _output(x: np.ndarray, out: np.ndarray | None) -> np.ndarray:
@@ -121,5 +126,5 @@ def _output(x: np.ndarray, out: np.ndarray | None) -> np.ndarray:
         return np.empty(x.shape, x.dtype)
     check_array("out", out)
     if out.shape != x.shape:
-        raise ValueError(f"out must have x's shape, {list(x.shape)}, not {list(out.shape)}")
+        raise BadValueError("out", f"must have x's shape, {list(x.shape)}, not {list(out.shape)}")
     return out

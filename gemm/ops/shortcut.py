@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gemm.plan import Plan
-from gemm.quant import checks
 from gemm.runtime import Job
+from gemm.spec import checks
+from gemm.spec.errors import BadValueError
 
 from .destination import require_apart
 
@@ -44,6 +45,6 @@ class Shortcut(NamedTuple):
         elif out.flags.writeable:
             require_apart("out", out, "a", a)
         else:
-            raise ValueError("out is read-only")
+            raise BadValueError("out", "is read-only")
         job.run_with((("a", a), ("out0.c", out), ("a_scale", scale), ("a_zero_point", zero_point)))
         return out

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gemm.cpu import host
-from gemm.plan import Plan, Problem, choose
-from gemm.quant import Requantize, checks
+from gemm.plan import Plan, choose
+from gemm.spec import Problem, Requantize, Workload, checks
+from gemm.spec.errors import BadTypeError, BadValueError
 from gemm.tune import calibration, records
 from gemm.tune.arena import Budget
 from gemm.tune.machine import this_machine
@@ -60,12 +61,12 @@ def _winner(op: MatMul, problem: Problem) -> Plan | None:
     n_multiple = op._output.n_multiple
     try:
         if own := op._tuned.get(problem):
-            return dataclasses.replace(choose(problem, host(), base=own), warnings=own.warnings)
+            return dataclasses.replace(choose(Workload(problem), host(), base=own), warnings=own.warnings)
         if record := records.find(problem, workload(op), op.threads):
             return records.plan_of(record, host(), n_multiple)
         distances = {near: abs(math.log2(near.m / problem.m)) for near in op._tuned if near.batch == problem.batch}
         if distances and distances[nearest := min(distances, key=distances.__getitem__)] < 1:
-            plan = choose(problem, host(), base=op._tuned[nearest], n_multiple=n_multiple)
+            plan = choose(Workload(problem, n_multiple=n_multiple), host(), base=op._tuned[nearest])
             return dataclasses.replace(plan, warnings=(f"tuned for M={nearest.m}",))
     except ValueError:  # the winner's kernel is gone, or has failed its first-use check
         pass
@@ -123,21 +124,21 @@ def tune(
 
 def _problems(op: MatMul, sizes: Any, batch: int) -> list[Problem]:
     if not 0 < len(sizes[: MOST_SIZES + 1]) <= MOST_SIZES:
-        raise ValueError(f"m must list 1 to {MOST_SIZES} sizes")
+        raise BadValueError("m", f"must list 1 to {MOST_SIZES} sizes")
     output, batch = op._output, checks.integer("batch", batch, 1, 2**31 - 1)
     return [Problem(checks.integer("m", m, 1, 2**31 - 1), output.n, output.k, batch, output.multi) for m in sizes]
 
 
 def _check_options(budget_s: object, progress: object, **flags: object) -> None:
     if isinstance(budget_s, bool) or not isinstance(budget_s, numbers.Real):
-        raise TypeError(f"budget_s must be a number of seconds, not {type(budget_s).__name__}")
+        raise BadTypeError("budget_s", f"must be a number of seconds, not {type(budget_s).__name__}")
     if budget_s <= 0 or not budget_s <= MOST_BUDGET_S:
-        raise ValueError(f"budget_s must be above 0 and at most {MOST_BUDGET_S}, not {budget_s}")
+        raise BadValueError("budget_s", f"must be above 0 and at most {MOST_BUDGET_S}, not {budget_s}")
     if progress is not None and not callable(progress):
-        raise TypeError(f"progress must be a function, not {type(progress).__name__}")
+        raise BadTypeError("progress", f"must be a function, not {type(progress).__name__}")
     for name, flag in flags.items():
         if not isinstance(flag, bool | np.bool_):
-            raise TypeError(f"{name} must be True or False, not {flag!r}")
+            raise BadTypeError(name, f"must be True or False, not {flag!r}")
 
 
 def _pins(op: MatMul, space: Mapping[str, Any] | None) -> dict[str, list[Any]]:

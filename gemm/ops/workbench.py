@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gemm.plan import Plan, Problem
-from gemm.quant import Dequantize, checks
+from gemm.plan import Plan
 from gemm.reference.steps import same_values
+from gemm.spec import Dequantize, Problem, checks
+from gemm.spec.errors import BadValueError
 from gemm.tune.arena import Runner
 
 from .cold import ColdWeights
@@ -32,7 +33,7 @@ def checked_a_type(op: MatMul, a_dtype: DTypeLike | None) -> np.dtype:
             return np.dtype(np.dtype(a_dtype).name)
     except (TypeError, ValueError):
         pass
-    raise ValueError(f"a_dtype must be one of {', '.join(_A_TYPES)}, not {a_dtype!r}")
+    raise BadValueError("a_dtype", f"must be one of {', '.join(_A_TYPES)}, not {a_dtype!r}")
 
 
 def require_tunable(op: MatMul, problem: Problem, a_type: np.dtype) -> None:

@@ -3,8 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gemm.spec import Problem
+from gemm.spec.errors import BadTypeError, BadValueError
+
 from ..plan.arm_gemm import packed_bytes
-from ..plan.values import Problem, Tile, ceil_div
+from ..plan.values import Tile, ceil_div
 
 _INT32 = np.iinfo(np.int32)
 
@@ -18,12 +21,12 @@ def pack(
     """
     b = np.asarray(b)
     if b.dtype not in (np.int8, np.uint8):
-        raise TypeError(f"b must be int8 or uint8, not {b.dtype}")
+        raise BadTypeError("b", f"must be int8 or uint8, not {b.dtype}")
     if b.ndim not in (2, 3) or not b.size:
-        raise ValueError(f"b must be [K, N] or [multi, K, N] with no empty dimension, not {list(b.shape)}")
+        raise BadValueError("b", f"must be [K, N] or [multi, K, N] with no empty dimension, not {list(b.shape)}")
     width, unroll = tile.out_width, tile.k_unroll
     if min(width, unroll) < 1:
-        raise ValueError("tile must have a positive out_width and k_unroll")
+        raise BadValueError("tile", "must have a positive out_width and k_unroll")
     b = b if b.ndim == 3 else b[np.newaxis]
     multi, k, n = b.shape
     terms = _column_terms(b, bias, _zero_point(a_zero_point, "a_zero_point"), _zero_point(b_zero_point, "b_zero_point"))
@@ -44,23 +47,23 @@ def _column_terms(b: NDArray, bias: ArrayLike | None, a_zero_point: int, b_zero_
     if bias is not None:
         bias = np.asarray(bias)
         if bias.dtype.kind not in "iu":
-            raise TypeError(f"bias must hold integers, not {bias.dtype}")
+            raise BadTypeError("bias", f"must hold integers, not {bias.dtype}")
         if bias.shape not in ((n,), (1, n), (multi, n)):
-            raise ValueError(f"bias must have shape [{n}] or [{multi}, {n}], not {list(bias.shape)}")
+            raise BadValueError("bias", f"must have shape [{n}] or [{multi}, {n}], not {list(bias.shape)}")
         if bias.min() < _INT32.min or bias.max() > _INT32.max:
-            raise ValueError("bias must fit in int32")
+            raise BadValueError("bias", "must fit in int32")
         terms += bias.astype(np.int64)
     if terms.min() < _INT32.min or terms.max() > _INT32.max:
-        raise ValueError("b, bias and the zero points give a column term that does not fit in int32")
+        raise BadValueError.saying("b", "b, bias and the zero points give a column term that does not fit in int32")
     return terms.astype("<i4")
 
 
 def _zero_point(given: ArrayLike, field: str) -> int:
     values = np.unique(np.asarray(given))
     if values.dtype.kind not in "iu":
-        raise TypeError(f"{field} must be an integer, not {values.dtype}")
+        raise BadTypeError(field, f"must be an integer, not {values.dtype}")
     if values.size != 1:
-        raise ValueError(f"{field} must be one value: the arm_gemm layout has none per row or column")
+        raise BadValueError(field, "must be one value: the arm_gemm layout has none per row or column")
     if not -128 <= int(values[0]) <= 255:
-        raise ValueError(f"{field} must be between -128 and 255, not {values[0]}")
+        raise BadValueError(field, f"must be between -128 and 255, not {values[0]}")
     return int(values[0])

@@ -14,6 +14,7 @@ import numpy as np
 from gemm.files import write_atomically
 from gemm.isa import Layout
 from gemm.runtime import buffers
+from gemm.spec.errors import BadValueError
 
 MAGIC = b"GEMMPACK"
 FORMAT_VERSION = 1
@@ -42,8 +43,8 @@ def read(path: Path, mmap: bool) -> tuple[Header, np.ndarray]:
     with path.open("rb") as file:
         try:
             return _read(file, mmap)
-        except ValueError as error:
-            raise ValueError(f"{path.name} {error}") from None
+        except BadValueError as error:
+            raise BadValueError.saying("path", f"{path.name} {error.reason}") from None
 
 
 def _read(file: BinaryIO, mmap: bool) -> tuple[Header, np.ndarray]:
@@ -51,7 +52,7 @@ def _read(file: BinaryIO, mmap: bool) -> tuple[Header, np.ndarray]:
     multi, k, n = (1, *header.shape)[-3:]
     nbytes, found = header.layout.packed_bytes(multi, k, n), file.seek(0, 2) - _DATA_OFFSET
     if found != nbytes:
-        raise ValueError(f"is damaged: it holds {max(found, 0)} bytes of weights, and should hold {nbytes}")
+        raise BadValueError("path", f"is damaged: it holds {max(found, 0)} bytes of weights, and should hold {nbytes}")
     if mmap:
         data = np.asarray(np.memmap(file, np.uint8, "r", _DATA_OFFSET))
     else:
@@ -59,29 +60,31 @@ def _read(file: BinaryIO, mmap: bool) -> tuple[Header, np.ndarray]:
         file.seek(_DATA_OFFSET)
         file.readinto(data.data)  # type: ignore[attr-defined]
         if zlib.crc32(data.data) != checksum:
-            raise ValueError("is damaged: its weights do not match their checksum")
+            raise BadValueError("path", "is damaged: its weights do not match their checksum")
     return header, data
 
 
 def parse_header(start: bytes) -> tuple[Header, int]:
     """The header, and the checksum of the data."""
     if len(start) < _START.size or not start.startswith(MAGIC):
-        raise ValueError("is not a file of packed weights")
+        raise BadValueError("path", "is not a file of packed weights")
     _, version, length, checksum = _START.unpack_from(start)
     if version != FORMAT_VERSION:
-        raise ValueError(f"has format version {version}, and this gemmtune reads {FORMAT_VERSION}: pack B again")
+        raise BadValueError(
+            "path", f"has format version {version}, and this gemmtune reads {FORMAT_VERSION}: pack B again"
+        )
     text = start[_START.size : _START.size + length]
     if zlib.crc32(text) != checksum:
-        raise ValueError("is damaged: its header does not match its checksum")
+        raise BadValueError("path", "is damaged: its header does not match its checksum")
     try:
         fields = json.loads(text)
         shape, layout, encoding = tuple(fields["shape"]), Layout(**fields["layout"]), {f: fields[f] for f in _ENCODING}
         header = Header(shape, np.dtype({"int8": np.int8, "uint8": np.uint8}[fields["dtype"]]), layout)
         data_checksum = fields["crc32"]
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise ValueError("is damaged: its header cannot be read") from None
+        raise BadValueError("path", "is damaged: its header cannot be read") from None
     if encoding != _ENCODING:
-        raise ValueError(f"holds weights encoded as {encoding}, and this gemmtune reads only {_ENCODING}")
+        raise BadValueError("path", f"holds weights encoded as {encoding}, and this gemmtune reads only {_ENCODING}")
     numbers = (*shape, layout.width, layout.depth, layout.k_step)
     if (
         not all(type(number) is int and number > 0 for number in numbers)
@@ -90,5 +93,5 @@ def parse_header(start: bytes) -> tuple[Header, int]:
         or shape[-2] > MOST_K
         or math.gcd(layout.k_step, layout.depth) != layout.depth
     ):
-        raise ValueError("is damaged: its shape or layout is impossible")
+        raise BadValueError("path", "is damaged: its shape or layout is impossible")
     return header, data_checksum

@@ -9,9 +9,10 @@ from gemm.codegen.pack import PackSpec
 from gemm.cpu import host
 from gemm.isa import Isa, Layout, best
 from gemm.plan.values import ceil_div, round_up
-from gemm.quant.checks import BYTE_TYPES
 from gemm.reference.packing import cross_sums, to_panels
 from gemm.runtime import Argument, Code, Job, WrongResultError, buffers, load
+from gemm.spec.checks import BYTE_TYPES
+from gemm.spec.errors import BadTypeError, BadValueError
 
 from .file import MOST_K
 from .weights import PackedWeights, panels, sizes, sums
@@ -31,11 +32,11 @@ def pack(b: np.ndarray, isa: Isa | None = None, threads: int | None = None) -> P
 
 def require_weights(b: np.ndarray) -> None:
     if not isinstance(b, np.ndarray) or b.dtype not in BYTE_TYPES:
-        raise TypeError(f"b must be an int8 or uint8 array, not {getattr(b, 'dtype', type(b).__name__)}")
+        raise BadTypeError("b", f"must be an int8 or uint8 array, not {getattr(b, 'dtype', type(b).__name__)}")
     if b.ndim not in (2, 3) or not b.size:
-        raise ValueError(f"b must be [K, N] or [multi, K, N], none of them 0, not {list(b.shape)}")
+        raise BadValueError("b", f"must be [K, N] or [multi, K, N], none of them 0, not {list(b.shape)}")
     if b.shape[-2] > MOST_K:
-        raise ValueError(f"b has K = {b.shape[-2]}, and the most is {MOST_K}")
+        raise BadValueError("b", f"has K = {b.shape[-2]}, and the most is {MOST_K}")
 
 
 def blank(b: np.ndarray, layout: Layout, allocate: Callable[[int], np.ndarray]) -> PackedWeights:

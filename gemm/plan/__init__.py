@@ -1,6 +1,6 @@
 """Blocking rules and the cost model: pure arithmetic."""
 
 from .choose import RULES, checked_overrides, choose, describe, tile_of
-from .values import Plan, Problem, Tile
+from .values import Plan, Tile
 
-__all__ = ["RULES", "Plan", "Problem", "Tile", "checked_overrides", "choose", "describe", "tile_of"]
+__all__ = ["RULES", "Plan", "Tile", "checked_overrides", "choose", "describe", "tile_of"]

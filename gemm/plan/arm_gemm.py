@@ -5,7 +5,10 @@ Compute Library v24.11 no longer uses that driver; `gemm.plan.acl` describes the
 
 from dataclasses import dataclass
 
-from .values import Problem, Tile, ceil_div, round_up
+from gemm.spec import Problem
+from gemm.spec.errors import BadValueError
+
+from .values import Tile, ceil_div, round_up
 
 RULES = ("arm_gemm", "arm_gemm_l1")
 
@@ -24,7 +27,7 @@ class Blocking:
 def blocking(rule: str, problem: Problem, tile: Tile, l1_bytes: int, l2_bytes: int) -> Blocking:
     """`arm_gemm` takes the whole K, as shipped; `arm_gemm_l1` runs the code after its early return."""
     if rule not in RULES:
-        raise ValueError(f"rule must be {' or '.join(RULES)}, not {rule!r}")
+        raise BadValueError("rule", f"must be {' or '.join(RULES)}, not {rule!r}")
     k_block = problem.k if rule == "arm_gemm" else _k_block_for_l1(problem.k, tile, l1_bytes)
     n_block = n_block_for_l2(problem.n, tile, k_block, l2_bytes)
     warnings = []

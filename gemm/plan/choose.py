@@ -8,12 +8,13 @@ from typing import Any
 
 from gemm.cpu import Cpu
 from gemm.isa import Kernel, best, find_kernel, usable
-from gemm.quant import checks
+from gemm.spec import Workload, checks
+from gemm.spec.errors import BadTypeError, BadValueError
 
 from . import arm_gemm
 from .model import cheapest
 from .scratch import scratch_for
-from .values import MOST_THREADS, Plan, Problem, Tile, round_up
+from .values import MOST_THREADS, Plan, Tile, round_up
 
 RULES = ("model", *arm_gemm.RULES)
 _INTEGER_RANGES = {
@@ -29,42 +30,38 @@ _REPORTED = ("source", "warnings", "tile", "window", "packed_bytes", "scratch_by
 
 
 def choose(
-    problem: Problem,
+    workload: Workload,
     cpu: Cpu,
     *,
     rule: str = "model",
     overrides: Mapping[str, Any] | Plan | None = None,
-    threads: int | None = None,
-    n_multiple: int = 1,
     base: Plan | None = None,
 ) -> Plan:
-    """`overrides` come first, then `base`, then the rule. `threads` is the most that the rule may use."""
+    """`overrides` come first, then `base`, then the rule."""
     given = checked_overrides(overrides)
     rule = given.pop("rule", rule)
     if rule not in RULES:
-        raise ValueError(f"rule must be one of {', '.join(RULES)}, not {rule!r}")
+        raise BadValueError("rule", f"must be one of {', '.join(RULES)}, not {rule!r}")
     inherited = checked_overrides(base)
     name = given.get("kernel") or inherited.get("kernel")
     kernels = (find_kernel(name, cpu),) if name else usable(best(cpu))
     source = "caller" if given else base.source if base else rule
-    plan = _choose(problem, cpu, kernels, rule, tuple(given.items()), tuple(inherited.items()), threads, n_multiple)
+    plan = _choose(workload, cpu, kernels, rule, tuple(given.items()), tuple(inherited.items()))
     return plan if source == plan.source else dataclasses.replace(plan, source=source)
 
 
 @functools.lru_cache(maxsize=1024)
 def _choose(
-    problem: Problem,
+    workload: Workload,
     cpu: Cpu,
     kernels: tuple[Kernel, ...],
     rule: str,
     given: tuple[tuple[str, Any], ...],
     inherited: tuple[tuple[str, Any], ...],
-    threads: int | None,
-    n_multiple: int,
 ) -> Plan:
-    threads = min(threads or cpu.cores, MOST_THREADS)
+    problem, n_multiple = workload.problem, workload.n_multiple
     if len(kernels) > 1 and (given or rule != "model"):  # blocks are counted in tiles, so the tile comes first
-        kernels = (find_kernel(_choose(problem, cpu, kernels, "model", (), (), threads, n_multiple).kernel, cpu),)
+        kernels = (find_kernel(_choose(workload, cpu, kernels, "model", (), ()).kernel, cpu),)
     fixed: dict[str, Any] = {}
     warnings: list[str] = []
     if rule != "model":
@@ -86,7 +83,7 @@ def _choose(
                 )
     if not kernels[0].can_read_a_in_place and fixed.pop("pack_a", True) is False:
         warnings.append(f"pack_a is true, since {kernels[0].name} needs A in a layout of its own.")
-    plan = cheapest(problem, cpu, kernels, threads, n_multiple, fixed)
+    plan = cheapest(workload, cpu, kernels, fixed)
     return dataclasses.replace(plan, warnings=tuple(warnings)) if warnings else plan
 
 
@@ -97,19 +94,21 @@ def checked_overrides(overrides: Mapping[str, Any] | Plan | None) -> dict[str, A
     if isinstance(overrides, Plan):
         overrides = vars(overrides)
     if not isinstance(overrides, Mapping):
-        raise TypeError(f"plan must be a Plan or a dict of its fields, not {type(overrides).__name__}")
+        raise BadTypeError("plan", f"must be a Plan or a dict of its fields, not {type(overrides).__name__}")
     given = {field: v for field, v in overrides.items() if v is not None and field not in _REPORTED}
     for field, value in given.items():
         if field in _INTEGER_RANGES:
             given[field] = checks.integer(f"plan.{field}", value, *_INTEGER_RANGES[field])
         elif field not in (*_SETTABLE, "rule"):
-            raise ValueError(f"plan.{field} is not a field of a plan, which has {', '.join(_SETTABLE)}")
+            raise BadValueError(f"plan.{field}", f"is not a field of a plan, which has {', '.join(_SETTABLE)}")
         elif not isinstance(value, bool if field == "pack_a" else str):
-            raise TypeError(f"plan.{field} must be {'true or false' if field == 'pack_a' else 'text'}, not {value!r}")
+            raise BadTypeError(
+                f"plan.{field}", f"must be {'true or false' if field == 'pack_a' else 'text'}, not {value!r}"
+            )
     if given.get("order", "rows") not in ("rows", "columns"):
-        raise ValueError(f"plan.order must be rows or columns, not {given['order']!r}")
+        raise BadValueError("plan.order", f"must be rows or columns, not {given['order']!r}")
     if given.get("rule", "model") not in RULES:
-        raise ValueError(f"plan.rule must be one of {', '.join(RULES)}, not {given['rule']!r}")
+        raise BadValueError("plan.rule", f"must be one of {', '.join(RULES)}, not {given['rule']!r}")
     return given
 
 
@@ -121,9 +120,9 @@ def _tile(kernel: Kernel) -> Tile:
     return Tile(kernel.out_height, kernel.out_width, kernel.isa.layout.k_step)
 
 
-def describe(problem: Problem, plan: Plan, cpu: Cpu) -> dict[str, Any]:
+def describe(workload: Workload, plan: Plan, cpu: Cpu) -> dict[str, Any]:
     """The plan, with what follows from it. `working_set` is the bytes that should stay in each cache."""
-    kernel = find_kernel(plan.kernel, cpu)
+    problem, kernel = workload.problem, find_kernel(plan.kernel, cpu)
     layout, tile = kernel.isa.layout, _tile(kernel)
     packed_bytes = layout.packed_bytes(problem.multi, problem.k, problem.n)
     scratch, levels = scratch_for(kernel, plan, problem.k), kernel.method.levels

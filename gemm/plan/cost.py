@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from gemm.cpu import Cpu
 from gemm.isa import Kernel, best, find_kernel
+from gemm.spec import Workload
 
 from .scratch import packed_a_bytes
-from .values import Plan, Problem, ceil_div, round_up
+from .values import Plan, ceil_div, round_up
 
 _USUAL_CLOCK_HZ = 3e9
 _FORK_AND_JOIN_S = 1.2e-6
@@ -40,17 +41,17 @@ def l2_share(cpu: Cpu, threads: int) -> int:
     return ceil_div(cpu.l2_bytes, min(cpu.l2_sharers, threads))
 
 
-def estimate(problem: Problem, plan: Plan, cpu: Cpu, rates: Rates | None = None, cold: bool = False) -> float:
-    """Seconds for one call. `cold` weights come from memory, as in a model larger than the caches."""
-    return CostModel(problem, cpu, rates, cold).seconds(find_kernel(plan.kernel, cpu), plan)
+def estimate(workload: Workload, plan: Plan, cpu: Cpu, rates: Rates | None = None) -> float:
+    """Seconds for one call."""
+    return CostModel(workload, cpu, rates).seconds(find_kernel(plan.kernel, cpu), plan)
 
 
 class CostModel:
-    def __init__(self, problem: Problem, cpu: Cpu, rates: Rates | None = None, cold: bool = False) -> None:
-        self._problem, self._cpu, self._cold = problem, cpu, cold
+    def __init__(self, workload: Workload, cpu: Cpu, rates: Rates | None = None) -> None:
+        self._problem, self._cpu, self._cold = workload.problem, cpu, workload.cold
         self._rates = rates or nominal_rates(cpu)
         self._cycle_s = best(cpu).macs_per_cycle / rates.macs_per_s if rates else 1 / (cpu.clock_hz or _USUAL_CLOCK_HZ)
-        self._rows = problem.m * problem.batch
+        self._rows = workload.problem.rows
 
     def least_seconds(self, kernel: Kernel, threads: int) -> float:
         """No blocking of this kernel is faster: its arithmetic, with everything packed, formed and finished once."""

@@ -6,9 +6,10 @@ from typing import Any
 
 from gemm.cpu import Cpu
 from gemm.isa import Kernel
+from gemm.spec import Problem, Workload
 
 from .cost import CostModel, l2_share
-from .values import Plan, Problem, ceil_div, round_up
+from .values import MOST_THREADS, Plan, ceil_div, round_up
 
 _ITEMS_PER_THREAD = 8  # enough for threads of unequal speed to end together
 _MACS_PER_THREAD = 1 << 16  # less work than this is done before another thread could join
@@ -18,10 +19,10 @@ _HEADS_PER_BLOCK = 6  # RoPE's angles are worked out once for each n block
 _WORTH_TRYING = 0.97  # of the best time so far: what another kernel's bare arithmetic has to stay under
 
 
-def cheapest(
-    problem: Problem, cpu: Cpu, kernels: tuple[Kernel, ...], threads: int, n_multiple: int, fixed: Mapping[str, Any]
-) -> Plan:
+def cheapest(workload: Workload, cpu: Cpu, kernels: tuple[Kernel, ...], fixed: Mapping[str, Any]) -> Plan:
     """`fixed` holds fields of the plan that are already decided. Its blocks are whole tiles."""
+    problem, n_multiple = workload.problem, workload.n_multiple
+    threads = min(workload.threads or cpu.cores, MOST_THREADS)
     # Two levels of Strassen take half a second to compile, so only the tuner or the caller picks them.
     kernels = tuple(kernel for kernel in kernels if kernel.method.levels < 2) or kernels
     useful = fixed.get("threads") or max(1, min(threads, problem.macs // _MACS_PER_THREAD))
@@ -37,7 +38,7 @@ def cheapest(
 
     if len(kernels) == 1 and len(plans := candidates(kernels[0])) == 1:
         return plans[0]
-    model, least_seconds, found = CostModel(problem, cpu), math.inf, []
+    model, least_seconds, found = CostModel(workload, cpu), math.inf, []
     for bound, index in sorted((model.least_seconds(kernel, useful), i) for i, kernel in enumerate(kernels)):
         if bound > _WORTH_TRYING * least_seconds:
             break

@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from gemm.spec import Problem
+from gemm.spec.errors import BadValueError
+
 from ..cpu import Cpu
-from .values import Problem, ceil_div
+from .values import ceil_div
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ def roofline(
     """Both rates are those of all the threads together."""
     for field, rate in (("macs_per_s", macs_per_s), ("bytes_per_s", bytes_per_s)):
         if not 0 < rate < math.inf:
-            raise ValueError(f"{field} must be positive and finite, not {rate}")
+            raise BadValueError(field, f"must be positive and finite, not {rate}")
     rows = problem.batch * problem.m
     traffic = problem.multi * (problem.k * problem.n + rows * (problem.k * a_itemsize + problem.n * c_itemsize))
     compute_s, traffic_s = problem.macs / macs_per_s, traffic / bytes_per_s

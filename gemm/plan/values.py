@@ -1,4 +1,4 @@
-"""A problem, and a plan for it."""
+"""A plan, and its tile."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,21 +12,6 @@ def ceil_div(value: int, divisor: int) -> int:
 
 def round_up(value: int, multiple: int) -> int:
     return value + -value % multiple
-
-
-@dataclass(frozen=True)
-class Problem:
-    """C[multi, batch, m, n] = A[multi, batch, m, k] × B[multi, k, n]."""
-
-    m: int
-    n: int
-    k: int
-    batch: int = 1
-    multi: int = 1
-
-    @property
-    def macs(self) -> int:
-        return self.multi * self.batch * self.m * self.n * self.k
 
 
 @dataclass(frozen=True)

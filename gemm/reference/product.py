@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from gemm.quant.stages import FIXED_POINT_ROUNDINGS, Accumulate, Dequantize, Requantize, Stage, per_column
+from gemm.spec.stages import FIXED_POINT_ROUNDINGS, Accumulate, Dequantize, Requantize, Stage, per_column
 
 _PIECE = 1 << 21  # values widened at a time, so that memory stays near the size of the arrays themselves
 _SMALL_PRODUCT = 1 << 18  # below this BLAS starts no threads, and finding it takes longer than the product

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gemm.quant.rope import Rotation
+from gemm.spec.rope import Rotation
 
 
 def rope(x: np.ndarray, positions: np.ndarray, rotation: Rotation) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gemm.quant.steps import APPROXIMATE, ROPES, Step, result_type
+from gemm.spec.steps import APPROXIMATE, ROPES, Step, result_type
 
 from .elementwise import elementwise, quantize
 from .rope import rope, rope_with_weights

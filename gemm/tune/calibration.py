@@ -12,8 +12,9 @@ from gemm.files import home, write_atomically
 from gemm.isa import best
 from gemm.plan.cost import Rates
 from gemm.plan.roofline import Roofline, roofline
-from gemm.plan.values import Plan, Problem
+from gemm.plan.values import Plan
 from gemm.runtime import probe
+from gemm.spec import Workload
 from gemm.tune.machine import digest, this_machine
 
 FORMAT = 1
@@ -56,11 +57,12 @@ def calibrate() -> Rates:
     return rates
 
 
-def roofline_of(problem: Problem, plan: Plan, cpu: Cpu, rates: Rates, *, cold: bool, c_itemsize: int) -> Roofline:
+def roofline_of(workload: Workload, plan: Plan, cpu: Cpu, rates: Rates) -> Roofline:
     """With the bandwidth of the nearest level that holds the weights, as if it grew with each thread."""
-    weight_bytes = problem.multi * problem.k * problem.n
-    if cold or weight_bytes > cpu.l3_bytes + plan.threads * cpu.l2_bytes:
+    weight_bytes = workload.weight_bytes
+    if workload.cold or weight_bytes > cpu.l3_bytes + plan.threads * cpu.l2_bytes:
         bytes_per_s = rates.memory_bytes_per_s
     else:
         bytes_per_s = rates.l2_bytes_per_s if weight_bytes <= plan.threads * cpu.l2_bytes else rates.l3_bytes_per_s
-    return roofline(problem, plan.threads * rates.macs_per_s, plan.threads * bytes_per_s, c_itemsize=c_itemsize)
+    macs_per_s = plan.threads * rates.macs_per_s
+    return roofline(workload.problem, macs_per_s, plan.threads * bytes_per_s, c_itemsize=workload.c_itemsize)

@@ -6,6 +6,7 @@ import itertools
 import json
 from collections.abc import Iterable
 
+from gemm.spec.errors import BadValueError
 from gemm.tune import records
 from gemm.tune.record_format import FORMAT, Record, checked
 from gemm.tune.space import PARAMETERS
@@ -24,18 +25,20 @@ def to_json(chosen: Iterable[Record]) -> str:
 def import_json(text: str | bytes) -> list[Record]:
     """Store what `to_json` wrote, or one record. Nothing is stored unless all of it is sound."""
     if len(text) > MAX_IMPORT_BYTES:
-        raise ValueError(f"records must take at most {MAX_IMPORT_BYTES >> 20} MiB")
+        raise BadValueError("records", f"must take at most {MAX_IMPORT_BYTES >> 20} MiB")
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"records must be JSON: {error}") from None
+        raise BadValueError("records", f"must be JSON: {error}") from None
     if isinstance(document, dict) and "records" in document:
         if document.get("format") != FORMAT:
-            raise ValueError(f"format must be {FORMAT}; another version of gemmtune may have written these records")
+            raise BadValueError(
+                "format", f"must be {FORMAT}; another version of gemmtune may have written these records"
+            )
         document = document["records"]
     listed = [document] if isinstance(document, dict) else document
     if not isinstance(listed, list):
-        raise ValueError("records must be a list")
+        raise BadValueError("records", "must be a list")
     sound = [checked(record, f"records[{index}]") for index, record in enumerate(listed)]
     return [records.keep_newer(record) for record in sound]
 

@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from gemm.spec.errors import BadValueError
 from gemm.tune.space import PARAMETERS
 
 FORMAT = 1
@@ -70,10 +71,10 @@ RECORD = {
 def checked(record: object, path: str = "record") -> Record:
     """A copy with the known fields alone, or a ValueError that names the first bad one."""
     if isinstance(record, dict) and record.get("format", FORMAT) != FORMAT:
-        raise ValueError(f"{path}.format must be {FORMAT}; another version of gemmtune may have written it")
+        raise BadValueError(f"{path}.format", f"must be {FORMAT}; another version of gemmtune may have written it")
     copy = _conform(record, RECORD, path)
     if min(copy["threads"], *copy["problem"].values()) < 1:
-        raise ValueError(f"{path}.threads and the sizes in {path}.problem must be at least 1")
+        raise BadValueError(f"{path}.threads", f"and the sizes in {path}.problem must be at least 1")
     return copy
 
 
@@ -82,12 +83,12 @@ def _conform(value: Any, form: Any, path: str) -> Any:
         return None if value is None else _conform(value, form.form, path)
     if isinstance(form, dict | ByName):
         if not isinstance(value, dict):
-            raise ValueError(f"{path} must be an object")
+            raise BadValueError(path, "must be an object")
         forms = form if isinstance(form, dict) else {_conform(name, str, path): form.form for name in value}
         return {name: _conform(value.get(name), inner, f"{path}.{name}") for name, inner in forms.items()}
     if isinstance(form, list):
         if not isinstance(value, list):
-            raise ValueError(f"{path} must be a list")
+            raise BadValueError(path, "must be a list")
         return [_conform(item, form[0], f"{path}[{index}]") for index, item in enumerate(value)]
     if isinstance(form, re.Pattern):
         right, wanted = isinstance(value, str) and bool(form.fullmatch(value)), f"text of the form {form.pattern}"
@@ -102,5 +103,5 @@ def _conform(value: Any, form: Any, path: str) -> Any:
         right = type(value) in (int, float) and 0 <= value < sys.float_info.max / 1e3  # T4 takes milliseconds
         wanted = "a finite number, not negative"
     if not right:
-        raise ValueError(f"{path} must be {wanted}")
+        raise BadValueError(path, f"must be {wanted}")
     return value

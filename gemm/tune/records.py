@@ -11,7 +11,8 @@ from typing import Any
 from gemm.cpu import Cpu, host
 from gemm.files import home, write_atomically
 from gemm.plan import choose
-from gemm.plan.values import Plan, Problem
+from gemm.plan.values import Plan
+from gemm.spec import Problem, Workload
 from gemm.tune.machine import digest, this_machine
 from gemm.tune.record_format import FORMAT, Record, checked
 from gemm.tune.result import Result
@@ -118,7 +119,8 @@ def plan_of(record: Record, cpu: Cpu, n_multiple: int = 1) -> Plan:
     """The record's winner, made legal for `cpu`. ValueError if its kernel cannot run there."""
     fields = {name: record["best"]["plan"][name] for name in PARAMETERS}
     fields["threads"] = min(fields["threads"], record["threads"])
-    plan = choose(Problem(**record["problem"]), cpu, overrides=fields, threads=record["threads"], n_multiple=n_multiple)
+    workload = Workload(Problem(**record["problem"]), n_multiple=n_multiple, threads=record["threads"])
+    plan = choose(workload, cpu, overrides=fields)
     notes = [f"tuned on another machine: {record['machine']['cpu']}"] if record["applied_to"] else []
     if record["weights"] == "cold":
         notes.append("tuned with cold weights")

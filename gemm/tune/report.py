@@ -6,6 +6,7 @@ import statistics
 from typing import Any
 
 from gemm.plan.values import Plan
+from gemm.spec import Workload
 from gemm.tune.arena import Entrant
 from gemm.tune.calibration import roofline_of
 from gemm.tune.final import Final
@@ -23,7 +24,8 @@ def report(search: Search, final: Final, *, workload: str, machine: dict[str, An
     differs = {entrant: final.speedup(winner, entrant) for entrant in final.compared if entrant is not winner}
     roofline = None
     if space.rates:
-        line = roofline_of(space.problem, best.plan, space.cpu, space.rates, cold=space.cold, c_itemsize=c_itemsize)
+        workload_ = Workload(space.problem, c_dtype=f"int{8 * c_itemsize}", cold=space.cold)
+        line = roofline_of(workload_, best.plan, space.cpu, space.rates)
         roofline = RooflineShare(line.least_s / best.median_s, line.least_s, line.bound)
     spread = statistics.median(relative_spread(list(entrant.final.values())) for entrant in contenders)
     level = "quiet" if spread < 0.01 else "moderate" if spread < 0.05 else "noisy"

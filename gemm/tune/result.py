@@ -4,7 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from gemm.plan.values import Plan, Problem
+from gemm.plan.values import Plan
+from gemm.spec import Problem
 from gemm.tune.statistics import Interval
 
 BASELINES_NOTE = (

@@ -13,7 +13,9 @@ from gemm.isa import kernels
 from gemm.plan import choose, tile_of
 from gemm.plan.acl import hybrid_n_block
 from gemm.plan.cost import Rates, estimate
-from gemm.plan.values import Plan, Problem, ceil_div
+from gemm.plan.values import Plan, ceil_div
+from gemm.spec import Problem, Workload
+from gemm.spec.errors import BadTypeError, BadValueError
 
 PARAMETERS = {
     "kernel": str, "k_block": int, "n_block": int, "m_block": int, "threads": int,
@@ -30,24 +32,24 @@ def checked_values(space: Mapping[str, Any] | None) -> dict[str, list[Any]]:
     if space is None:
         return {}
     if not isinstance(space, Mapping):
-        raise TypeError(f"space must map parameters to values, not be {type(space).__name__}")
+        raise BadTypeError("space", f"must map parameters to values, not be {type(space).__name__}")
     values = {}
     for name, given in space.items():
         if name not in PARAMETERS:
-            raise ValueError(f"space has no parameter {name!r}; it has {', '.join(PARAMETERS)}")
+            raise BadValueError("space", f"has no parameter {name!r}; it has {', '.join(PARAMETERS)}")
         listed = given if isinstance(given, list | tuple | range) or getattr(given, "ndim", 0) == 1 else [given]
         if not 0 < len(listed[: MAX_COMBINATIONS + 1]) <= MAX_COMBINATIONS:
-            raise ValueError(f"space.{name} must list 1 to {MAX_COMBINATIONS} values")
+            raise BadValueError(f"space.{name}", f"must list 1 to {MAX_COMBINATIONS} values")
         plain = [value.item() if isinstance(value, np.generic) else value for value in listed]
         least = 0 if name == "prefetch" else 1
         for value in plain:
             if type(value) is not PARAMETERS[name]:
-                raise ValueError(f"space.{name} takes {PARAMETERS[name].__name__} values, not {value!r}")
+                raise BadValueError(f"space.{name}", f"takes {PARAMETERS[name].__name__} values, not {value!r}")
             if type(value) is int and not least <= value < 2**31:
-                raise ValueError(f"space.{name} must be from {least} to {2**31 - 1}, not {value}")
+                raise BadValueError(f"space.{name}", f"must be from {least} to {2**31 - 1}, not {value}")
         values[name] = list(dict.fromkeys(plain))
     if (count := math.prod(map(len, values.values()))) > MAX_COMBINATIONS:
-        raise ValueError(f"space lists {count} combinations; the most is {MAX_COMBINATIONS}")
+        raise BadValueError("space", f"lists {count} combinations; the most is {MAX_COMBINATIONS}")
     return values
 
 
@@ -78,7 +80,7 @@ class Space:
 
     def __post_init__(self) -> None:
         if max(self.values.get("threads", [1])) > self.threads:
-            raise ValueError(f"space.threads must not exceed the op's threads, {self.threads}")
+            raise BadValueError("space.threads", f"must not exceed the op's threads, {self.threads}")
         self._predicted: dict[Plan, float] = {}
         self.model = self._choose({})
         combinations = [dict(zip(self.values, row, strict=True)) for row in itertools.product(*self.values.values())]
@@ -90,7 +92,7 @@ class Space:
     def predict(self, plan: Plan) -> float:
         """Remembered, since a kernel that fails its first-use check can no longer be looked up."""
         if plan not in self._predicted:
-            self._predicted[plan] = estimate(self.problem, plan, self.cpu, self.rates, self.cold)
+            self._predicted[plan] = estimate(Workload(self.problem, cold=self.cold), plan, self.cpu, self.rates)
         return self._predicted[plan]
 
     def allows(self, plan: Plan) -> bool:
@@ -166,9 +168,8 @@ class Space:
         return self._choose(fields, base=plan)
 
     def _choose(self, overrides: dict[str, Any], cpu: Cpu | None = None, **how: Any) -> Plan:
-        plan = choose(
-            self.problem, cpu or self.cpu, overrides=overrides, threads=self.threads, n_multiple=self.n_multiple, **how
-        )
+        workload = Workload(self.problem, n_multiple=self.n_multiple, threads=self.threads)
+        plan = choose(workload, cpu or self.cpu, overrides=overrides, **how)
         one_way = plan.n_block >= self.problem.n or plan.m_block >= self.problem.batch * self.problem.m
         if one_way and overrides and "order" not in self.values:  # both orders are then the same walk
             plan = dataclasses.replace(plan, order=self.model.order)

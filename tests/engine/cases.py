@@ -7,8 +7,8 @@ import numpy as np
 
 import gemm
 from gemm import reference
-from gemm.quant import ROUNDINGS
 from gemm.runtime import buffers, job
+from gemm.spec import ROUNDINGS
 from tests.support import guarded, guarded_bytes
 
 STAGES = ("accumulate", "dequantize", *ROUNDINGS)

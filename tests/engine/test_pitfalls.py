@@ -33,7 +33,7 @@ def test_zero_points_are_subtracted():
     assert dot([130], [3], np.uint8, np.uint8, a_zero_point=128, b_zero_point=1) == 4
 
 
-@pytest.mark.parametrize("rounding", gemm.quant.ROUNDINGS)
+@pytest.mark.parametrize("rounding", gemm.spec.ROUNDINGS)
 def test_a_scale_of_one_or_more_works(rounding):
     assert requantized([10, 10], a_scale=1, b_scale=[1.0, 2.5], c_scale=1, rounding=rounding) == [10, 25]
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from gemm.export import WantedLoop, WantedProduct, Workload
-from gemm.plan import Problem
-from gemm.quant.epilogue import parse_epilogue
+from gemm.spec import Problem
+from gemm.spec.epilogue import parse_epilogue
 from tests.export.program import Program
 from tests.export.targets import TARGETS
 

@@ -8,9 +8,8 @@ import pytest
 import gemm
 from gemm.export import WantedLoop, WantedProduct, Workload
 from gemm.isa import best
-from gemm.plan import Problem
-from gemm.quant import ROUNDINGS, stage_from_keywords
-from gemm.quant.epilogue import parse_epilogue
+from gemm.spec import ROUNDINGS, Problem, stage_from_keywords
+from gemm.spec.epilogue import parse_epilogue
 from tests.export.program import FILLER, Program
 
 PADDING = 3  # elements after each row of a matrix

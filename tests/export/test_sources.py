@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from gemm.cpu import preset
-from gemm.plan import Problem, choose
+from gemm.plan import choose
+from gemm.spec import Problem, Workload
 from gemm.tune import records
 from gemmtune.cli import main
 from tests.live import serve
@@ -70,7 +71,7 @@ def moved(job, name):
     cpu, record = preset(name), records.from_result(copy.deepcopy(job["result"]))
     record["machine"] |= {key: getattr(cpu, key) for key in record["machine"].keys() & vars(cpu).keys()}
     record["machine"] |= {"cpu": "board", "features": sorted(cpu.features)}
-    record["best"]["plan"] = choose(Problem(**PROBLEM), cpu, overrides={"k_block": 16}, threads=1).to_dict()
+    record["best"]["plan"] = choose(Workload(Problem(**PROBLEM), threads=1), cpu, overrides={"k_block": 16}).to_dict()
     return {key: value for key, value in record.items() if key != "timed"} | {"workload": "requantize(onnx)"}
 
 

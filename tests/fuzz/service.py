@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from gemm.cpu import host, linux, parse_size
 from gemm.pack import file as packed_file
 from gemm.pack import pack
-from gemm.quant.rope_config import read_hf_config
+from gemm.spec.rope_config import read_hf_config
 from gemm.tune import exchange, records
 from gemmtune.api.routing import _parse
 from gemmtune.cli import options

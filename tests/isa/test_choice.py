@@ -8,9 +8,10 @@ import pytest
 import gemm
 from gemm.cpu import host, preset, presets
 from gemm.isa import available, best, catalog, find_kernel
-from gemm.plan import Problem, choose
+from gemm.plan import choose
 from gemm.plan.cost import estimate
 from gemm.runtime import WrongResultError
+from gemm.spec import Problem, Workload
 
 PICKED = {
     "neon": "cortex-a53 cortex-a72 raspberry-pi-3 raspberry-pi-4",
@@ -64,21 +65,21 @@ def test_sve_serves_at_every_power_of_two_and_neon_at_other_lengths(bits):
     ],
 )
 def test_one_row_and_many_get_kernels_of_their_own(name, one_row, many_rows):
-    assert choose(Problem(1, 2048, 2048), preset(name), threads=1).kernel.startswith(one_row)
-    assert choose(Problem(480, 2048, 2048), preset(name), threads=1).kernel == many_rows
+    assert choose(Workload(Problem(1, 2048, 2048), threads=1), preset(name)).kernel.startswith(one_row)
+    assert choose(Workload(Problem(480, 2048, 2048), threads=1), preset(name)).kernel == many_rows
 
 
 @pytest.mark.parametrize("name", ["cortex-a53", "skylake-server"])
 def test_strassens_method_is_kept_for_many_rows(name):
-    few, many = (choose(Problem(m, 2048, 2048), preset(name), threads=1).kernel for m in (20, 480))
+    few, many = (choose(Workload(Problem(m, 2048, 2048), threads=1), preset(name)).kernel for m in (20, 480))
     assert "strassen" in many and "strassen" not in few
 
 
 @pytest.mark.parametrize("name", ["graviton3", "graviton4", "cobalt-100", "apple-m4"])
 def test_one_row_is_predicted_no_slower_than_by_the_plain_dot_product(name):
     problem, cpu = Problem(1, 2048, 2048), preset(name)
-    plans = (choose(problem, cpu, threads=1, overrides=given) for given in ({}, {"kernel": "neon_dot_1x64"}))
-    own, plain = (estimate(problem, plan, cpu) for plan in plans)
+    plans = (choose(Workload(problem, threads=1), cpu, overrides=given) for given in ({}, {"kernel": "neon_dot_1x64"}))
+    own, plain = (estimate(Workload(problem), plan, cpu) for plan in plans)
     assert own < 1.05 * plain
 
 

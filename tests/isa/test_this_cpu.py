@@ -11,9 +11,9 @@ from gemm.codegen.probe import PeakSpec
 from gemm.cpu import host
 from gemm.ir import ENTRY_POINT, I32, I64, PTR, VOID
 from gemm.isa import best
-from gemm.quant import ROUNDINGS
 from gemm.runtime import Code, Job, buffers
 from gemm.runtime.compiler import object_code
+from gemm.spec import ROUNDINGS
 from tests.engine.cases import STAGES, assert_matches_reference, extremes, full_range, guard_pages, random_stage
 from tests.support import guarded
 

@@ -9,9 +9,9 @@ import gemm
 from gemm.codegen import elementwise as generator
 from gemm.cpu import host
 from gemm.ops import loop
-from gemm.quant.steps import FLOAT_BINARY, FLOAT_UNARY, INTEGER_BINARY, OPERANDS, Step
 from gemm.reference.steps import step_agrees
 from gemm.runtime import WrongResultError
+from gemm.spec.steps import FLOAT_BINARY, FLOAT_UNARY, INTEGER_BINARY, OPERANDS, Step
 from tests.ops.views import FLOAT_EDGES, INTEGER_EDGES, assert_same, random_values, scattered
 from tests.support import guarded
 

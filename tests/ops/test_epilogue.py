@@ -7,7 +7,7 @@ import pytest
 
 import gemm
 from gemm.ops.loop import Loop
-from gemm.quant.epilogue import PRODUCT, parse_epilogue
+from gemm.spec.epilogue import PRODUCT, parse_epilogue
 from tests.ops.views import assert_same, random_values, scattered
 
 SCALES = {"a_zero_point": 3, "a_scale": 0.02, "b_scale": 0.003}

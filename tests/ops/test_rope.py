@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import gemm
-from gemm.quant.rope import MODES, SECTIONED_MODES, Rotation
-from gemm.quant.rope_config import read_hf_config
-from gemm.quant.steps import Step
 from gemm.reference.rope import rope_with_weights
 from gemm.reference.steps import step_agrees
 from gemm.runtime import cache
+from gemm.spec.rope import MODES, SECTIONED_MODES, Rotation
+from gemm.spec.rope_config import read_hf_config
+from gemm.spec.steps import Step
 from tests.ops.views import assert_same, random_values, scattered
 
 

@@ -8,9 +8,9 @@ import pytest
 from gemm.cpu import Cpu
 from gemm.ir import Target
 from gemm.ops.loop import Loop
-from gemm.quant.rope import Rotation
-from gemm.quant.steps import FLOAT_BINARY, FLOAT_UNARY, INTEGER_BINARY, OPERANDS, Step, chain_inputs
 from gemm.runtime.compiler import assembly
+from gemm.spec.rope import Rotation
+from gemm.spec.steps import FLOAT_BINARY, FLOAT_UNARY, INTEGER_BINARY, OPERANDS, Step, chain_inputs
 
 # Architecture, features, vector bits, and what shows that vectors are used.
 TARGETS = [

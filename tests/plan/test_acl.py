@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from gemm.cpu import preset, presets, with_caches
 from gemm.plan.acl import MODELS, Blocks, Call, advise, hybrid_n_block, model_of, select
-from gemm.plan.values import Problem, Tile
+from gemm.plan.values import Tile
+from gemm.spec import Problem
 
 GRAVITON3 = preset("graviton3")
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gemm.plan.arm_gemm import RULES, Blocking, blocking
-from gemm.plan.values import Problem, Tile
+from gemm.plan.values import Tile
+from gemm.spec import Problem
 
 TILE, L1, L2 = Tile(4, 16, 4), 32 << 10, 256 << 10
 

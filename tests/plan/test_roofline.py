@@ -4,7 +4,7 @@ import pytest
 
 from gemm.cpu import preset
 from gemm.plan.roofline import predict, roofline
-from gemm.plan.values import Problem
+from gemm.spec import Problem
 
 
 def test_a_large_product_is_bound_by_arithmetic():

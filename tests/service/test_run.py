@@ -7,7 +7,7 @@ import pytest
 
 import gemm
 from gemm import reference
-from gemm.quant import stage_from_keywords
+from gemm.spec import stage_from_keywords
 from gemmtune.tasks import run_task
 from gemmtune.tasks.control import Control
 from tests.live import array, tensor

@@ -5,7 +5,7 @@ import random
 
 from gemm.cpu import preset
 from gemm.plan.cost import nominal_rates
-from gemm.plan.values import Problem
+from gemm.spec import Problem
 from gemm.tune.arena import Budget, Runner
 from gemm.tune.machine import this_machine
 from gemm.tune.report import report

@@ -11,7 +11,7 @@ from gemm import reference
 from gemm.ops import tuning
 from gemm.ops.cold import ColdWeights
 from gemm.ops.workbench import Workbench
-from gemm.plan import Problem
+from gemm.spec import Problem
 from gemm.tune import calibration, exchange, records
 
 RNG = np.random.default_rng(0)

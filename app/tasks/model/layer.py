@@ -9,7 +9,7 @@ import numpy as np
 from gemm import MatMul
 from gemm.ops.matmul import Bound
 from gemm.plan import Plan
-from gemm.quant import Requantize
+from gemm.spec import Requantize
 
 from ...errors import ServiceError
 from ...importers.shapes import INTEGER_TYPES, Shape

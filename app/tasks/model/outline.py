@@ -7,6 +7,7 @@ from typing import Any
 from gemm.cpu import host
 from gemm.plan import Plan, choose
 from gemm.plan.cost import Rates, estimate
+from gemm.spec import Workload
 
 from ...importers.shapes import Shape
 from ...schemas.model_tuning import ModelTuneRequest, ShapeWorkload
@@ -26,7 +27,7 @@ class Entry:
     plan: Plan  # the cost model's
 
     def predicted_s(self, rates: Rates | None = None) -> float:
-        return estimate(self.shape.problem, self.plan, host(), rates, self.cold)
+        return estimate(Workload(self.shape.problem, cold=self.cold), self.plan, host(), rates)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class Outline:
         self.phases: dict[str, list[Entry]] = {}
         for index, (shape, workload) in enumerate(zip(request.shapes, workloads_of(request), strict=True)):
             cold = weight_bytes[shape.phase] > (cpu.l3_bytes or cpu.l2_bytes)
-            self.entries.append(Entry(index, shape, workload, cold, choose(shape.problem, cpu, threads=self.threads)))
+            plan = choose(Workload(shape.problem, threads=self.threads), cpu)
+            self.entries.append(Entry(index, shape, workload, cold, plan))
             self.phases.setdefault(shape.phase, []).append(self.entries[-1])
 
     def groups(self) -> list[Group]:

@@ -4,6 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
+from gemm.spec.errors import BadValueError
+
 from ...cpu import Cpu
 from ..arm_gemm import n_block_for_l2
 from ..values import Tile, round_up
@@ -99,7 +101,7 @@ def _outcome(chosen: Selection, call: Call, override: Blocks) -> Outcome:
     inner, outer = chosen.inner_block_size, chosen.outer_block_size
     asked_inner, asked_outer = override.inner_block_size, override.outer_block_size
     if min(asked_inner, asked_outer) < 0:
-        raise ValueError("override must not hold a negative block size")
+        raise BadValueError("override", "must not hold a negative block size")
     if kernel.driver is Driver.SMALL_K:
         return Outcome(True, inner, max(asked_outer // width, 1) * width if asked_outer else outer)
     if kernel.driver is not Driver.INTERLEAVED:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from gemm.spec.errors import BadValueError
+
 from ...cpu import Cpu
 from ..values import Tile
 
@@ -42,7 +44,7 @@ _MODEL_OF_CORE = {
 def model_of(cpu: Cpu) -> str:
     """The CPUModel that the library reads from this CPU's MIDR. Cores that it does not know are GENERIC."""
     if cpu.arch != "aarch64":
-        raise ValueError(f"cpu: Compute Library needs an Arm one, such as graviton3; {cpu.name} is {cpu.arch}")
+        raise BadValueError.at("cpu", f"Compute Library needs an Arm one, such as graviton3; {cpu.name} is {cpu.arch}")
     return _MODEL_OF_CORE.get(cpu.llvm_name, "GENERIC")
 
 

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 from numpy import float32
 
+from gemm.spec import Problem
+from gemm.spec.errors import BadValueError
+
 from ..arm_gemm import n_block_for_l2
-from ..values import Problem, Tile, ceil_div, round_up
+from ..values import Tile, ceil_div, round_up
 from .kernels import KERNELS, MODELS, Driver, Kernel
 
 BUILT_IN_L1_BYTES, BUILT_IN_L2_BYTES = 32 << 10, 256 << 10
@@ -26,12 +29,12 @@ class Call:
 
     def __post_init__(self) -> None:
         if self.cpu_model not in MODELS:
-            raise ValueError(f"cpu_model must be one of {', '.join(MODELS)}")
+            raise BadValueError("cpu_model", f"must be one of {', '.join(MODELS)}")
         for field, value in (vars(self.problem) | {"threads": self.threads}).items():
             if not 1 <= value < 1 << 32:
-                raise ValueError(f"{field} must be between 1 and 2^32 - 1 for Compute Library")
+                raise BadValueError(field, "must be between 1 and 2^32 - 1 for Compute Library")
         if self.problem.macs >= 1 << 64:
-            raise ValueError("m × n × k × batch × multi must be below 2^64 for Compute Library")
+            raise BadValueError("m × n × k × batch × multi", "must be below 2^64 for Compute Library")
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import checks
+from .errors import BadTypeError, BadValueError
 
 FIXED_POINT_ROUNDINGS = ("gemmlowp", "kleidiai", "litert")
 ROUNDINGS = (*FIXED_POINT_ROUNDINGS, "litert_reference", "onnx")
@@ -29,7 +30,7 @@ class _Stage:
         if (given := getattr(self, field)) is None:
             if optional:
                 return
-            raise TypeError(f"{field} is required")
+            raise BadTypeError(field, "is required")
         checked = check(field, given, *limits)
         if isinstance(checked, np.ndarray):
             checked.flags.writeable = False
@@ -85,13 +86,13 @@ class Requantize(_Stage):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.rounding, str) or self.rounding not in ROUNDINGS:
-            raise ValueError(f"rounding must be one of {', '.join(ROUNDINGS)}, not {self.rounding!r}")
+            raise BadValueError("rounding", f"must be one of {', '.join(ROUNDINGS)}, not {self.rounding!r}")
         self._check_scale()
         self._check("c_zero_point", checks.integer, *_EITHER_BYTE)
         self._check("out_min", checks.integer, *_EITHER_BYTE, optional=True)
         self._check("out_max", checks.integer, *_EITHER_BYTE, optional=True)
         if self.out_min is not None and self.out_max is not None and self.out_min > self.out_max:
-            raise ValueError(f"out_min {self.out_min} is above out_max {self.out_max}")
+            raise BadValueError("out_min", f"{self.out_min} is above out_max {self.out_max}")
         self._check("out_dtype", _byte_type, optional=True)
         if self.out_dtype is not None:
             self.clamp(self.out_dtype)
@@ -102,16 +103,16 @@ class Requantize(_Stage):
             self._check("b_scale", checks.scales)
             self._check("c_scale", checks.scale)
             if not (self.real_scale() < 2**30).all():
-                raise ValueError("a_scale × b_scale / c_scale must be below 2^30")
+                raise BadValueError("a_scale", "× b_scale / c_scale must be below 2^30")
             return
         for field in ("a_scale", "b_scale", "c_scale"):
             if getattr(self, field) is not None:
-                raise ValueError(f"{field} cannot be given with multiplier and shift: give one form of the scale")
+                raise BadValueError(field, "cannot be given with multiplier and shift: give one form of the scale")
         self._check("multiplier", checks.integers, 0, 2**31 - 1)
         self._check("shift", checks.integers, -31, 31)
         widths = {values.shape[-1] for values in self.fixed_point() if values.size != 1}
         if len(widths) > 1:
-            raise ValueError("shift must have as many columns as multiplier, or be one value")
+            raise BadValueError("shift", "must have as many columns as multiplier, or be one value")
 
     def out_type(self, a_dtype: DTypeLike) -> np.dtype:
         return np.dtype(a_dtype if self.out_dtype is None else self.out_dtype)
@@ -159,7 +160,7 @@ def stage_from_keywords(**keywords: Any) -> Stage:
         kind = Dequantize
     for field in given.keys() - {field.name for field in dataclasses.fields(kind)}:
         known = field in {field.name for field in dataclasses.fields(Requantize)}
-        raise ValueError(f"{field} needs c_scale or multiplier" if known else f"{field} is not a field of a stage")
+        raise BadValueError(field, "needs c_scale or multiplier" if known else "is not a field of a stage")
     return kind(**given)
 
 
@@ -170,7 +171,7 @@ def per_column(field: str, given: Any, multi: int, n: int) -> np.ndarray:
         values = values.reshape(())
     elif values.shape not in ((n,), (1, n), (multi, n)):
         shapes = f"[{n}]" if multi == 1 else f"[{n}] or [{multi}, {n}]"
-        raise ValueError(f"{field} must be one value or one per column, {shapes}, not {list(values.shape)}")
+        raise BadValueError(field, f"must be one value or one per column, {shapes}, not {list(values.shape)}")
     return np.broadcast_to(values, (multi, n))
 
 
@@ -178,7 +179,7 @@ def _byte_type(field: str, given: Any) -> np.dtype:
     try:
         dtype = np.dtype(given)
     except (TypeError, ValueError, SyntaxError):
-        raise TypeError(f"{field} must be int8 or uint8, not {given!r}") from None
+        raise BadTypeError(field, f"must be int8 or uint8, not {given!r}") from None
     if dtype not in checks.BYTE_TYPES:
-        raise TypeError(f"{field} must be int8 or uint8, not {dtype}")
+        raise BadTypeError(field, f"must be int8 or uint8, not {dtype}")
     return dtype

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .checks import INT32_RANGE, integer, real
+from .errors import BadTypeError, BadValueError
 from .rope import MAX_HEAD_DIM, LongContext, Rotation, pair_factors
 
 _ORIGINAL_LENGTH = "original_max_position_embeddings"
@@ -20,9 +21,11 @@ class _Settings:
     def __init__(self, config: Mapping[str, Any]) -> None:
         section = config.get("rope_scaling") or config.get("rope_parameters") or {}
         if not isinstance(section, Mapping):
-            raise TypeError("rope_scaling or rope_parameters must be an object")
+            raise BadTypeError("rope_scaling", "or rope_parameters must be an object")
         if any(isinstance(value, Mapping) for value in section.values()):
-            raise ValueError("rope_parameters has settings for each layer type; put one type's settings in its place")
+            raise BadValueError(
+                "rope_parameters", "has settings for each layer type; put one type's settings in its place"
+            )
         shared = config.get("rope_parameters")
         layers = (section, shared if isinstance(shared, Mapping) else {}, config)
         self.values = ChainMap(*({key: value for key, value in layer.items() if value is not None} for layer in layers))
@@ -34,7 +37,7 @@ class _Settings:
 
     def required(self, key: str) -> Any:
         if key not in self.values:
-            raise ValueError(f"the config has no {key}")
+            raise BadValueError.saying(key, f"the config has no {key}")
         return self.values[key]
 
     def number(self, key: str, default: float | None = None) -> float:
@@ -59,7 +62,9 @@ def _linear(settings: _Settings, n_dims: int, plain: Rotation) -> dict[str, Any]
 def _dynamic(settings: _Settings, n_dims: int, plain: Rotation) -> dict[str, Any]:
     growth = settings.number("factor")
     if n_dims == 2 or growth > 1e9:
-        raise ValueError("dynamic RoPE needs more than 2 rotated channels (head_dim) and a factor of at most 1e9")
+        raise BadValueError.saying(
+            "factor", "dynamic RoPE needs more than 2 rotated channels (head_dim) and a factor of at most 1e9"
+        )
     return {"long_context": LongContext(settings.count("max_position_embeddings"), base_growth=growth)}
 
 
@@ -92,7 +97,7 @@ def _yarn(settings: _Settings, n_dims: int, plain: Rotation) -> dict[str, Any]:
 def _llama3(settings: _Settings, n_dims: int, plain: Rotation) -> dict[str, Any]:
     low, high = settings.number("low_freq_factor"), settings.number("high_freq_factor")
     if high < low:
-        raise ValueError("high_freq_factor must be at least low_freq_factor")
+        raise BadValueError("high_freq_factor", "must be at least low_freq_factor")
     turns = settings.original_length() * plain.frequencies(n_dims).radians / (2 * math.pi)
     kept = np.clip((turns - low) / (high - low), 0, 1) if high > low else 1.0 * (turns >= low)
     return {"freq_factors": _blended(settings.number("factor"), kept)}
@@ -102,7 +107,7 @@ def _longrope(settings: _Settings, n_dims: int, plain: Rotation) -> dict[str, An
     factors = {key: pair_factors(key, settings.required(key)) for key in ("short_factor", "long_factor")}
     for key, values in factors.items():
         if len(values) != n_dims // 2:
-            raise ValueError(f"{key} must hold {n_dims // 2} values, one for each pair, not {len(values)}")
+            raise BadValueError(key, f"must hold {n_dims // 2} values, one for each pair, not {len(values)}")
     length = settings.original_length()
     magnitude = math.sqrt(1 + math.log(max(settings.stretch(), 1)) / math.log(max(length, 2)))
     return {
@@ -125,16 +130,18 @@ _KINDS: dict[str, Callable[[_Settings, int, Rotation], dict[str, Any]]] = {
 def read_hf_config(config: Mapping[str, Any]) -> tuple[Rotation, int]:
     """The rotation that a model's config describes, and its head_dim."""
     if not isinstance(config, Mapping):
-        raise TypeError(f"the config must be a dict, not {type(config).__name__}")
+        raise BadTypeError("config", f"must be a dict, not {type(config).__name__}")
     settings = _Settings(config)
     if not isinstance(settings.kind, str) or settings.kind not in _KINDS:
-        raise ValueError(f"rope_type must be one of {', '.join(_KINDS)}, not {settings.kind!r}")
+        raise BadValueError("rope_type", f"must be one of {', '.join(_KINDS)}, not {settings.kind!r}")
     if "mrope_section" in settings.values:
-        raise ValueError("mrope_section is not read from a config; give mode and sections as keywords instead")
+        raise BadValueError("mrope_section", "is not read from a config; give mode and sections as keywords instead")
     head_dim = settings.values.get("head_dim") or settings.count("hidden_size") // settings.count("num_attention_heads")
     head_dim = integer("head_dim", head_dim, 2, MAX_HEAD_DIM)
     rotated = head_dim * settings.number("partial_rotary_factor", 1.0)
     if not 2 <= rotated < head_dim + 1 or (n_dims := int(rotated)) % 2:
-        raise ValueError(f"head_dim × partial_rotary_factor must be even and from 2 to {head_dim}, not {rotated:g}")
+        raise BadValueError(
+            "head_dim", f"× partial_rotary_factor must be even and from 2 to {head_dim}, not {rotated:g}"
+        )
     plain = Rotation(mode="neox", n_dims=n_dims, freq_base=settings.number("rope_theta", 10000.0))
     return dataclasses.replace(plain, **_KINDS[settings.kind](settings, n_dims, plain)), head_dim

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .errors import BadTypeError, BadValueError
+
 BYTE_TYPES = (np.dtype(np.int8), np.dtype(np.uint8))
 BYTE_RANGES = {np.dtype(np.int8): (-128, 127), np.dtype(np.uint8): (0, 255)}
 INT32_RANGE = (-(2**31), 2**31 - 1)
@@ -19,10 +21,10 @@ def integers(field: str, given: Any, low: int, high: int) -> np.ndarray:
         return np.array(given, np.int32)
     values = _numbers(field, given)
     if values.dtype.kind not in "iu" and not (values.dtype == object and all(type(v) is int for v in values.flat)):
-        raise TypeError(f"{field} must hold integers, not {values.dtype}")
+        raise BadTypeError(field, f"must hold integers, not {values.dtype}")
     for extreme in extremes(values):
         if not low <= extreme <= high:
-            raise ValueError(f"{field} must be from {low} to {high}, not {extreme}")
+            raise BadValueError(field, f"must be from {low} to {high}, not {extreme}")
     return values.astype(np.int32, order="C")
 
 
@@ -36,11 +38,13 @@ def reals(field: str, given: Any, dtype: type = np.float64, *, positive: bool = 
     """A copy in `dtype`, in which every value is finite."""
     values = _numbers(field, given)
     if values.dtype.kind not in "iuf":
-        raise TypeError(f"{field} must hold numbers, not {values.dtype}")
+        raise BadTypeError(field, f"must hold numbers, not {values.dtype}")
     zero, infinity = _ROUNDS_TO_ZERO_AND_INFINITY[dtype]
     for extreme in extremes(values):
         if not (zero if positive else -infinity) < extreme < infinity:
-            raise ValueError(f"{field} must be {'positive and ' * positive}finite as a {dtype.__name__}, not {extreme}")
+            raise BadValueError(
+                field, f"must be {'positive and ' * positive}finite as a {dtype.__name__}, not {extreme}"
+            )
     return values.astype(dtype, order="C")
 
 
@@ -70,17 +74,17 @@ def require_in_type(field: str, low: int, high: int, dtype: np.dtype, owner: str
     least, most = BYTE_RANGES[dtype]
     if low < least or high > most:
         culprit = low if low < least else high
-        raise ValueError(f"{field} must be from {least} to {most} for {dtype} {owner}, not {culprit}")
+        raise BadValueError(field, f"must be from {least} to {most} for {dtype} {owner}, not {culprit}")
 
 
 def _numbers(field: str, given: Any) -> np.ndarray:
     try:
         return np.asarray(given)
     except ValueError:
-        raise ValueError(f"{field} must be a number or a rectangular list of numbers") from None
+        raise BadValueError(field, "must be a number or a rectangular list of numbers") from None
 
 
 def _single(field: str, values: np.ndarray) -> Any:
     if values.size != 1:
-        raise ValueError(f"{field} must be one value, not {values.size}")
+        raise BadValueError(field, f"must be one value, not {values.size}")
     return values.item()

@@ -6,6 +6,7 @@ A chain is a sequence of steps over named values. A name that no earlier step ma
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from .errors import BadTypeError, BadValueError
 from .rope import Rotation
 
 FLOAT_BINARY = ("addf", "subf", "mulf", "divf")
@@ -58,7 +59,7 @@ def rope_step(steps: Sequence[Step]) -> Step | None:
     """A chain has at most one, since it decides which columns are computed together."""
     ropes = [step for step in steps if step.op in ROPES]
     if len(ropes) > 1:
-        raise ValueError(f"{ropes[1].field('op')}: only one RoPE step can be fused into a chain")
+        raise BadValueError(ropes[1].field("op"), "is a second RoPE: only one RoPE step can be fused into a chain")
     return ropes[0] if ropes else None
 
 
@@ -66,9 +67,9 @@ def result_type(step: Step, operand_types: Sequence[str]) -> str:
     """Raises if the op does not take operands of these types."""
     for (operand, allowed), dtype in zip(OPERANDS[step.op].items(), operand_types, strict=True):
         if dtype not in allowed:
-            raise TypeError(f"{step.field(operand)} must be {' or '.join(allowed)} for {step.op}, not {dtype}")
+            raise BadTypeError(step.field(operand), f"must be {' or '.join(allowed)} for {step.op}, not {dtype}")
     if step.op == "rope_with_weights" and operand_types[0] != operand_types[1]:
-        raise TypeError(f"{step.field('weights')} must have the input's type, {operand_types[0]}")
+        raise BadTypeError(step.field("weights"), f"must have the input's type, {operand_types[0]}")
     if step.op in RESULT_TYPES:
         return step.dtype or RESULT_TYPES[step.op][0]
     if step.op == "dequantize":
@@ -79,13 +80,13 @@ def result_type(step: Step, operand_types: Sequence[str]) -> str:
 def value_types(steps: Sequence[Step], input_types: Mapping[str, str]) -> dict[str, str]:
     """The type of every value in a chain, from the types of its inputs."""
     if len(steps) > MAX_STEPS:
-        raise ValueError(f"{steps[MAX_STEPS].field('op')}: a chain holds at most {MAX_STEPS} steps")
+        raise BadValueError(steps[MAX_STEPS].field("op"), f"is one too many: a chain holds at most {MAX_STEPS} steps")
     types = dict(input_types)
     for step in steps:
         if step.result in types:
-            raise ValueError(f"{step.field('op')}: there is already a value named {step.result!r}")
+            raise BadValueError(step.field("name"), f"is taken: there is already a value named {step.result!r}")
         for operand, name in zip(OPERANDS[step.op], step.inputs, strict=True):
             if name not in types:
-                raise ValueError(f"{step.field(operand)}: there is no value named {name!r} at this step")
+                raise BadValueError(step.field(operand), f"is unknown: there is no value named {name!r} at this step")
         types[step.result] = result_type(step, [types[name] for name in step.inputs])
     return types

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .checks import INT32_RANGE, integer, real, reals
+from .errors import BadTypeError, BadValueError
 
 MODES = ("normal", "neox", "mrope", "imrope", "vision")
 SECTIONED_MODES = MODES[2:]
@@ -19,7 +20,7 @@ MAX_FREQUENCY = 1e6  # radians per position; far above this a float64 no longer 
 def pair_factors(field: str, given: Any) -> tuple[float, ...]:
     factors = reals(field, given)
     if factors.ndim != 1 or len(factors) > MAX_HEAD_DIM:
-        raise TypeError(f"{field} must be a list with one number for each pair of channels")
+        raise BadTypeError(field, "must be a list with one number for each pair of channels")
     return tuple(factors.tolist())
 
 
@@ -60,7 +61,7 @@ class Rotation:
 
     def __post_init__(self) -> None:
         if not isinstance(self.mode, str) or self.mode not in MODES:
-            raise ValueError(f"mode must be one of {', '.join(MODES)}, not {self.mode!r}")
+            raise BadValueError("mode", f"must be one of {', '.join(MODES)}, not {self.mode!r}")
         checked: dict[str, Any] = {
             name: real(name, getattr(self, name), positive=name not in ("ext_factor", "attn_factor"))
             for name in ("freq_base", "freq_scale", "ext_factor", "attn_factor", "beta_fast", "beta_slow")
@@ -70,25 +71,25 @@ class Rotation:
         if self.n_dims is not None:
             checked["n_dims"] = integer("n_dims", self.n_dims, 2, MAX_HEAD_DIM)
             if checked["n_dims"] % 2:
-                raise ValueError(f"n_dims must be even, not {self.n_dims}")
+                raise BadValueError("n_dims", f"must be even, not {self.n_dims}")
         if self.freq_factors is not None:
             checked["freq_factors"] = pair_factors("freq_factors", self.freq_factors)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         if self.ext_factor and (self.n_ctx_orig == 0 or self.freq_base == 1):
-            raise ValueError("ext_factor (YaRN) needs a positive n_ctx_orig and a freq_base other than 1")
+            raise BadValueError("ext_factor", "(YaRN) needs a positive n_ctx_orig and a freq_base other than 1")
 
     def _checked_sections(self) -> tuple[int, ...] | None:
         if self.mode not in SECTIONED_MODES:
             if self.sections is not None:
-                raise ValueError(f"sections belong to the modes {', '.join(SECTIONED_MODES)}, not to {self.mode}")
+                raise BadValueError("sections", f"belong to the modes {', '.join(SECTIONED_MODES)}, not to {self.mode}")
             return None
         given = self.sections.tolist() if isinstance(self.sections, np.ndarray) else self.sections
         if not isinstance(given, list | tuple) or len(given) != SECTIONS:
-            raise ValueError(f"sections must be {SECTIONS} counts of pairs in mode {self.mode}")
+            raise BadValueError("sections", f"must be {SECTIONS} counts of pairs in mode {self.mode}")
         sections = tuple(integer("sections", count, 0, MAX_HEAD_DIM) for count in given)
         if not any(sections[:3]):
-            raise ValueError("sections: one of the first three must be positive")
+            raise BadValueError("sections", "must have a positive count among the first three")
         return sections
 
     def pairs(self, head_dim: int) -> int:
@@ -96,17 +97,19 @@ class Rotation:
         integer("head_dim", head_dim, 2, MAX_HEAD_DIM)
         if self.mode == "vision":
             if head_dim % 4 or self.n_dims not in (None, head_dim // 2):
-                raise ValueError(f"n_dims must be even and half of head_dim ({head_dim}) in mode vision")
+                raise BadValueError("n_dims", f"must be even and half of head_dim ({head_dim}) in mode vision")
             pairs = head_dim // 2
         else:
             n_dims = self.n_dims or head_dim
             if n_dims % 2 or n_dims > head_dim:
-                raise ValueError(f"n_dims must be even and at most head_dim ({head_dim}), not {n_dims}")
+                raise BadValueError("n_dims", f"must be even and at most head_dim ({head_dim}), not {n_dims}")
             pairs = n_dims // 2
         if self.sections and sum(self.sections) > head_dim:
-            raise ValueError(f"sections add up to {sum(self.sections)}, more than head_dim ({head_dim})")
+            raise BadValueError("sections", f"add up to {sum(self.sections)}, more than head_dim ({head_dim})")
         if self.freq_factors is not None and len(self.freq_factors) != pairs:
-            raise ValueError(f"freq_factors must hold {pairs} values, one for each pair, not {len(self.freq_factors)}")
+            raise BadValueError(
+                "freq_factors", f"must hold {pairs} values, one for each pair, not {len(self.freq_factors)}"
+            )
         return pairs
 
     def counted_positions(self, tokens: int) -> np.ndarray:
@@ -138,9 +141,11 @@ class Rotation:
             radians = self.freq_base ** (-2.0 * place / n_dims) / np.asarray(self.freq_factors or 1.0)
             radians *= self.freq_scale * (1 - ramp) + ramp
         if not (np.abs(radians) <= MAX_FREQUENCY).all():
-            raise ValueError(f"freq_base, freq_scale and freq_factors give over {MAX_FREQUENCY:g} radians per position")
+            raise BadValueError(
+                "freq_base", f"with freq_scale and freq_factors gives over {MAX_FREQUENCY:g} radians per position"
+            )
         if abs(magnitude) > 1e30:
-            raise ValueError(f"attn_factor is too large: {self.attn_factor}")
+            raise BadValueError("attn_factor", f"is too large: {self.attn_factor}")
         return Frequencies(radians, magnitude, section)
 
     def yarn_ramp(self, n_dims: int, pairs: int, *, truncate: bool = True) -> np.ndarray:

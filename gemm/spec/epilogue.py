@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .checks import integer
+from .errors import BadTypeError, BadValueError
 from .rope import KEYWORDS, MAX_HEAD_DIM, Rotation
 from .rope_config import read_hf_config
 from .steps import MAX_STEPS, OPERANDS, RESULT_TYPES, ROPES, Step, rope_step
@@ -39,22 +40,22 @@ def parse_epilogue(specs: Sequence[Mapping[str, Any]] | Epilogue | None) -> Epil
     if specs is None or isinstance(specs, Epilogue):
         return specs or Epilogue()
     if not isinstance(specs, list | tuple):
-        raise TypeError(f"epilogue must be a list of steps, not {type(specs).__name__}")
+        raise BadTypeError("epilogue", f"must be a list of steps, not {type(specs).__name__}")
     if len(specs) >= MAX_STEPS:  # one is kept for the output stage
-        raise ValueError(f"epilogue holds at most {MAX_STEPS - 1} steps, not {len(specs)}")
+        raise BadValueError("epilogue", f"holds at most {MAX_STEPS - 1} steps, not {len(specs)}")
     steps: list[Step] = []
     constants: dict[str, np.ndarray] = {}
     for index, spec in enumerate(specs):
         label = f"epilogue[{index}]"
         if not isinstance(spec, Mapping):
-            raise TypeError(f"{label} must be a dict with an op, not {type(spec).__name__}")
+            raise BadTypeError(label, f"must be a dict with an op, not {type(spec).__name__}")
         spec = dict(spec)
         name = spec.pop("name", label if index < len(specs) - 1 else "the result")
         if not isinstance(name, str):
-            raise TypeError(f"{label}.name must be text")
+            raise BadTypeError(f"{label}.name", "must be text")
         step, own = parse_step(spec, steps[-1].result if steps else PRODUCT, name, label)
         if step.op in ROPES and step.head_dim is None:
-            raise ValueError(f"{label}.head_dim is required")
+            raise BadValueError(f"{label}.head_dim", "is required")
         steps.append(step)
         constants |= {key: value.copy() for key, value in own.items()}
     rope_step(steps)
@@ -72,18 +73,18 @@ def parse_step(
     op = fields.pop("op", None)
     step = Step(op, (), result, label)
     if not isinstance(op, str) or op not in OPERANDS:
-        raise ValueError(f"{step.field('op')} must be one of {', '.join(OPERANDS)}, not {op!r}")
+        raise BadValueError(step.field("op"), f"must be one of {', '.join(OPERANDS)}, not {op!r}")
     if value is not None:
         free = next((operand for operand in ("lhs", "rhs") if operand in OPERANDS[op] and operand not in fields), None)
         if free is None:
-            raise ValueError(f"{step.field('lhs')} must be left out, to stand for the result of the step before")
+            raise BadValueError(step.field("lhs"), "must be left out, to stand for the result of the step before")
         fields[free] = value
     defaults = {"zero_point": 0, "positions": POSITIONS}
     names, constants = [], {}
     for operand, types in OPERANDS[op].items():
         given = fields.pop(operand, defaults.get(operand))
         if given is None:
-            raise ValueError(f"{step.field(operand)} is required for {op}")
+            raise BadValueError(step.field(operand), f"is required for {op}")
         names.append(given if isinstance(given, str) else step.field(operand))
         if not isinstance(given, str):
             constants[names[-1]] = operand_array(step.field(operand), given, types, convert=True)
@@ -96,22 +97,22 @@ def operand_array(field: str, given: Any, types: Sequence[str], *, convert: bool
     """Numbers and lists take the first of `types`. An array stays as it is, unless `convert` and of another type."""
     if isinstance(given, np.ndarray) and (not convert or given.dtype.name in types):
         if not given.dtype.isnative:
-            raise TypeError(f"{field} must be in this machine's byte order")
+            raise BadTypeError(field, "must be in this machine's byte order")
         return given
     try:
         array = np.asarray(given)
     except ValueError:
-        raise ValueError(f"{field} must be a number or a rectangular list of numbers") from None
+        raise BadValueError(field, "must be a number or a rectangular list of numbers") from None
     if array.dtype.name in types and not isinstance(given, int | float | list | tuple):
         return array
     wanted = np.dtype(types[0])
     if array.size and array.dtype.kind not in ("iuf" if wanted.kind == "f" else "iu"):
-        raise TypeError(f"{field} must hold {wanted} values")
+        raise BadTypeError(field, f"must hold {wanted} values")
     if wanted.kind != "f" and array.size:
         wanted = np.dtype(np.int32)  # holds every integer operand; the 32-bit ops read unsigned values as the same bits
         low, high = np.iinfo(wanted).min, np.iinfo(np.uint32 if "uint32" in types else wanted).max
         if array.min() < low or array.max() > high:
-            raise ValueError(f"{field} must hold values from {low} to {high}")
+            raise BadValueError(field, f"must hold values from {low} to {high}")
     with np.errstate(over="ignore"):
         return array.astype(wanted)
 
@@ -123,7 +124,7 @@ def _options(op: str, fields: dict[str, Any]) -> dict[str, Any]:
         dtype = fields.pop("dtype", RESULT_TYPES[op][0])
         options["dtype"] = next((name for name in RESULT_TYPES[op] if _is_type(dtype, name)), None)
         if options["dtype"] is None:
-            raise ValueError(f"dtype must be {' or '.join(RESULT_TYPES[op])} for {op}, not {dtype!r}")
+            raise BadValueError("dtype", f"must be {' or '.join(RESULT_TYPES[op])} for {op}, not {dtype!r}")
     if op in ROPES and "head_dim" in fields:
         options["head_dim"] = integer("head_dim", fields.pop("head_dim"), 2, MAX_HEAD_DIM)
     if op == "rope":
@@ -135,7 +136,7 @@ def _options(op: str, fields: dict[str, Any]) -> dict[str, Any]:
         if "head_dim" in options:
             options["rotation"].frequencies(options["head_dim"])
     if fields:
-        raise ValueError(f"{next(iter(fields))} is not a field of this {op} step")
+        raise BadValueError(next(iter(fields)), f"is not a field of this {op} step")
     return options
 
 
@@ -150,4 +151,5 @@ def errors_within(label: str) -> Iterator[None]:
     except (TypeError, ValueError) as error:
         if not label:
             raise
-        raise type(error)(f"{label}: {error}") from None
+        error.args = (f"{label}: {error}",)
+        raise
