@@ -19,7 +19,7 @@ import numpy as np
 from gemm.cpu import host
 from gemm.ops.workbench import Workbench
 from gemm.plan import Plan
-from gemm.plan import Problem as Sizes
+from gemm.spec import Problem as Sizes
 from gemm.tune.arena import Budget
 from gemm.tune.machine import this_machine
 from gemm.tune.report import report

@@ -54,7 +54,7 @@ class Bundle:
         earlier = _unchanged_files(folder)
         if foreign := [path for path in self.files if (folder / path).exists() and path not in earlier]:
             raise BadValueError(
-                folder / foreign[0], "is not as an export left it, and would be lost: use another folder"
+                str(folder / foreign[0]), "is not as an export left it, and would be lost: use another folder"
             )
         for path in earlier - self.files.keys():
             (folder / path).unlink()

@@ -30,7 +30,7 @@ class LoopKernel:
         self.source = Operand("x", wanted.dtype or OPERANDS[steps[0].op]["lhs"][0], "full")
         self.operands, types = operands_of(self.steps, self.source.dtype)
         if cpu.arch == "hexagon" and any(dtype.startswith("float") for dtype in types.values()):
-            raise BadValueError(self.steps, "needs float ops, which are not offered on Hexagon")
+            raise BadValueError.saying("cpu", f"{self.steps} needs float ops, which are not offered on Hexagon")
         self.result = Operand("out", types[self.steps.result], "full")
         rope = rope_step(steps)
         self.tables, self.head_dim = frequency_tables(rope), (rope and rope.head_dim) or 1
