@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from gemm.ir import I32, I64, PTR, VOID, Function, Module, Target, Value
 
-# A job is an array of 64-bit slots: these, then the kernel's arguments.
-JOB_HEADER = ("function", "items", "threads", "scratch_stride")
+# A job is an array of 64-bit slots: these, then the kernel's arguments. Its items run from `first_item` up to `items`.
+JOB_HEADER = ("function", "items", "threads", "scratch_stride", "first_item")
 
 # Byte offsets in a seat. Words that different threads write are 128 bytes apart, the longest cache line.
 SEAT_BYTES = 512
@@ -75,7 +75,7 @@ def _pause(f: Function) -> None:
 def _drain(f: Function) -> None:
     seats, job, scratch, own = f.parameters
     threads = _header(job, "threads")
-    claim = _header(job, "items") // (threads * _CLAIMS_PER_THREAD) + 1
+    claim = (_header(job, "items") - _header(job, "first_item")) // (threads * _CLAIMS_PER_THREAD) + 1
     resumed = f.stack(8)
     resumed.store(f.integer(0))
     with f.loop(own, own + threads) as turn:
@@ -91,12 +91,13 @@ def _drain(f: Function) -> None:
 
 def _launch(f: Function) -> None:
     seats, job, scratch = f.parameters
-    items, threads, zero = _header(job, "items"), _header(job, "threads"), f.integer(0)
+    first, end, threads = (_header(job, name) for name in ("first_item", "items", "threads"))
+    items, zero = end - first, f.integer(0)
     with f.when(threads > 1), f.when(_change(seats + _STATE, _IDLE, _WORKING)):
         with f.loop(0, threads) as each:
             seat = seats + each.index * SEAT_BYTES
-            (seat + _NEXT).store(items * each.index // threads)
-            (seat + _END).store(items * (each.index + 1) // threads)
+            (seat + _NEXT).store(first + items * each.index // threads)
+            (seat + _END).store(first + items * (each.index + 1) // threads)
         with f.loop(1, threads) as each:
             _offer(seats, each.index, job, scratch + each.index * _header(job, "scratch_stride"))
         f.call(VOID, "drain", seats, job, scratch, zero)
@@ -105,7 +106,7 @@ def _launch(f: Function) -> None:
         _set(seats + _STATE, _IDLE, "release")
         f.leave()
     # One thread was asked for, or another caller has the pool.
-    _run(job, scratch, zero, items, zero)
+    _run(job, scratch, first, end, zero)
 
 
 def _offer(seats: Value, index: Value, job: Value, scratch: Value) -> None:

@@ -58,7 +58,7 @@ class Job:
         self.threads = max(1, min(threads, items, MOST_THREADS))
         stride = scratch_bytes + -scratch_bytes % buffers.ALIGNMENT
         self._total_scratch = stride * self.threads
-        self._slots = array("q", (code.address(ENTRY_POINT), items, self.threads, stride))
+        self._slots = array("q", (code.address(ENTRY_POINT), items, self.threads, stride, 0))
         self._slots.extend(slot_value(arguments[name]) for name in code.slots)
         self._address = self._slots.buffer_info()[0]
 
