@@ -11,6 +11,18 @@ from .catalog import Part, by_part
 _CPUS = "sys/devices/system/cpu"
 # A core is little below this share of the best. Middle cores, and turbo bins of one design, stay above it.
 _LITTLE_BELOW = {"cpu_capacity": 0.5, "cpufreq/cpuinfo_max_freq": 0.8}
+# Little cores that have no preset to say so. The parts are those of pytorch/cpuinfo, src/arm/uarch.c, and of lscpu.
+_OTHER_LITTLE: dict[Part, str] = {
+    (0x41, 0xD02): "Cortex-A34",
+    (0x41, 0xD04): "Cortex-A35",
+    (0x41, 0xD06): "Cortex-A65",
+    (0x41, 0xD43): "Cortex-A65AE",
+    (0x41, 0xD88): "Cortex-A520AE",
+    (0x41, 0xD8A): "C1-Nano",
+    (0x41, 0xD8F): "Cortex-A320",
+    (0x51, 0x201): "Kryo Silver of Snapdragon 821",
+    (0x51, 0x211): "Kryo Silver of Snapdragon 820",
+}
 
 
 def part_of(midr: int) -> Part:
@@ -42,7 +54,7 @@ def big_cpus(root: Path, arch: str, cpus: Sequence[int], parts: dict[int, Part])
         performance = _cpu_list(_read(root / "sys/devices/cpu_core/cpus"))
         return [cpu for cpu in cpus if cpu in performance] or list(cpus)
     cores = {part: by_part(part) for part in set(parts.values())}
-    little = {part for part, core in cores.items() if core and core.little}
+    little = {part for part, core in cores.items() if (core.little if core else part in _OTHER_LITTLE)}
     if little and little != set(cores):
         return [cpu for cpu in cpus if parts.get(cpu) not in little]
     for file, share in _LITTLE_BELOW.items():
