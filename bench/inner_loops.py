@@ -75,7 +75,7 @@ class Rating(NamedTuple):
 def rate(kernel: Kernel, llvm_name: str) -> Rating:
     loops = (main_loop(kernel, in_place) for in_place in {False, kernel.can_read_a_in_place})
     turn, loop = max((cycles(loop, llvm_name), loop) for loop in loops)
-    macs = kernel.out_height * kernel.out_width * kernel.isa.layout.k_step / 4**kernel.method.levels
+    macs = kernel.out_height * kernel.out_width * kernel.isa.layout.k_step / kernel.method.limits.parts**2
     peak = kernel.isa.macs_per_cycle * kernel.method.speed
     loading = cycles([line for line in loop if line.startswith("ld")], llvm_name)
     return Rating(macs / turn, macs / turn / peak, macs / loading / peak)

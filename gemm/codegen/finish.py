@@ -14,13 +14,15 @@ from gemm.ir import F32, I32, I64, PTR, Args, Module, Type, Value, join
 from gemm.isa import Kernel
 from gemm.plan.scratch import RECORD_BYTES
 
-from .chain import Chain, run_chain
+from .chain import Chain, Source, run_chain
 from .prepare import ROW_CROSS_SUM, ROW_SCALE, ROW_SUM, ROW_ZERO_POINT, InputSpec
 from .rounding import COLUMN_ARRAYS, Column, requantizer
 from .rows import Tensor, each_row
 
 ACCUMULATE, DEQUANTIZE = "accumulate", "dequantize"
 CHAIN_PREFIX = "chain."
+
+RowReader = Callable[[Value, Value], Source]  # from a row's sums and its record; columns count from the block's first
 
 
 @dataclass(frozen=True)
@@ -32,56 +34,55 @@ class OutputSpec:
     chain: Chain | None = None  # an epilogue: it takes the dequantized values, and does all the storing
 
 
-def finish_function(module: Module, prefix: str, kernel: Kernel, a: InputSpec, spec: OutputSpec) -> str:
+def finish_function(
+    module: Module, prefix: str, lanes: int, spec: OutputSpec, stage: Callable[[Args, Value], RowReader]
+) -> str:
     """finish(args, sums, sums_stride, records, multi, first_row, rows, first_column, columns)
 
-    This output's own arguments are named with `prefix`.
+    This output's own arguments are named with `prefix`. Sums and per-column arrays are padded to `lanes` columns.
     """
     f = module.function(f"{prefix}finish", [PTR, PTR, I64, PTR, *[I64] * 5])
     block, sums, sums_stride, records, multi, first_row, rows, first_column, columns = f.parameters
-    args, lanes = Args(block).within(prefix), kernel.isa.layout.width
-    first = multi * args.integer("n_padded") + first_column
-    arrays = {name: args.pointer(name) + first * kind.nbytes for name, kind in _column_arrays(a, spec).items()}
-    if spec.chain:
-        with each_row(f, Args(block), first_row, rows) as row:
-            source, record = sums + row.index * sums_stride, records + row.index * RECORD_BYTES
-            correct = _corrector(args, kernel, a, spec, record, f.target.lanes)
-            a_scale = (record + ROW_SCALE).load(F32).splat(f.target.lanes)
-
-            def product(at_column: Value, count: int) -> Value:
-                at = at_column - first_column
-                column = _column_reader(arrays, at, count)
-                x = correct((source + at * 4).load(I32 * count), column).to(F32)
-                return x * _as_long_as(x, a_scale) * column("scale", F32)
-
-            indices = (multi, row.batch, row.m)
-            run_chain(spec.chain, args.within(CHAIN_PREFIX), indices, first_column, first_column + columns, product)
-        return f.name
-
-    c = Tensor(args, "c", multi, spec.strided)
-    requantize = requantizer(args, spec.stage, lanes) if spec.stage in COLUMN_ARRAYS else None
+    args = Args(block).within(prefix)
+    reader = stage(args, multi * args.integer("n_padded") + first_column)
+    c = None if spec.chain else Tensor(args, "c", multi, spec.strided)
     whole = columns & -lanes
-
     with each_row(f, Args(block), first_row, rows) as row:
-        source, target, record = sums + row.index * sums_stride, c.row(row), records + row.index * RECORD_BYTES
+        values = reader(sums + row.index * sums_stride, records + row.index * RECORD_BYTES)
+        if spec.chain:
+            run_chain(
+                spec.chain, args.within(CHAIN_PREFIX), (multi, row.batch, row.m), first_column, first_column + columns,
+                lambda column, count: values(column - first_column, count),
+            )  # fmt: skip
+        if c:
+            target = c.row(row)
+            with f.loop(0, whole, lanes) as each:
+                c.store(target, first_column + each.index, values(each.index, lanes))
+            if spec.n_tail:
+                with f.when(whole < columns):
+                    c.store(target, first_column + whole, values(whole, lanes).part(0, spec.n_tail))
+    return f.name
+
+
+def integer_stage(args: Args, first: Value, kernel: Kernel, a: InputSpec, spec: OutputSpec) -> RowReader:
+    arrays = {name: args.pointer(name) + first * kind.nbytes for name, kind in _column_arrays(a, spec).items()}
+    lanes = first.f.target.lanes if spec.chain else kernel.isa.layout.width
+    requantize = requantizer(args, spec.stage, lanes) if spec.stage in COLUMN_ARRAYS else None
+
+    def read_row(sums: Value, record: Value) -> Source:
         correct = _corrector(args, kernel, a, spec, record, lanes)
         a_scale = (record + ROW_SCALE).load(F32).splat(lanes)
 
-        def finish(at: Value, count: int) -> None:
-            column = _column_reader(arrays, at, lanes)
-            x = correct((source + at * 4).load(I32 * lanes), column)
-            if requantize:
-                x = requantize(x, column)
-            elif spec.stage == DEQUANTIZE:
-                x = x.to(F32) * a_scale * column("scale", F32)
-            c.store(target, first_column + at, x.part(0, count))
+        def values(at: Value, count: int) -> Value:
+            column = _column_reader(arrays, at, count)
+            x = correct((sums + at * 4).load(I32 * count), column)
+            if spec.stage == DEQUANTIZE:
+                return x.to(F32) * _as_long_as(x, a_scale) * column("scale", F32)
+            return requantize(x, column) if requantize else x
 
-        with f.loop(0, whole, lanes) as each:
-            finish(each.index, lanes)
-        if spec.n_tail:
-            with f.when(whole < columns):
-                finish(whole, spec.n_tail)
-    return f.name
+        return values
+
+    return read_row
 
 
 def _as_long_as(x: Value, splat: Value) -> Value:

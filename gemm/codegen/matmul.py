@@ -8,16 +8,24 @@ Sizes and blocks are arguments. Only what is left of N and K after whole vectors
 share their code. Several outputs, each with its own B, can share one A: their n blocks follow each other.
 """
 
+import functools
 from dataclasses import dataclass
 
 from gemm.ir import I64, PTR, VOID, Args, Module, Target, Type, Value, entry_point
-from gemm.isa import Kernel
+from gemm.isa import Kernel, Method
+from gemm.isa.strassen import Strassen
 from gemm.plan.scratch import HEADER_BYTES
 
 from .finish import OutputSpec, finish_function
-from .multiply import multiply_function
-from .prepare import InputSpec, prepare_function
-from .strassen import Strassen
+from .prepare import InputSpec
+from .scheme import Scheme
+from .strassen import StrassenScheme
+
+_SCHEMES: dict[type[Method], type[Scheme]] = {Strassen: StrassenScheme, Method: Scheme}
+
+
+def _scheme(kernel: Kernel, linked: bool = True) -> Scheme:
+    return next(scheme for kind, scheme in _SCHEMES.items() if isinstance(kernel.method, kind))(kernel, linked)
 
 
 def output_prefix(index: int) -> str:
@@ -38,22 +46,14 @@ class MultiplySpec:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return ("multiply", "combine") if self.kernel.method.levels else ("multiply",)
+        return _scheme(self.kernel).inner_names
 
     def build(self) -> Module:
         module = Module(self.target)
-        self.add_to(module)
+        _scheme(self.kernel).add_inner(module, self.a_in_place, self.prefetch)
         for function in module.functions:
             function.public = function.name in self.names
         return module
-
-    def add_to(self, module: Module) -> None:
-        if self.kernel.method.levels:
-            strassen = Strassen(module, self.kernel, self.prefetch > 0)
-            strassen.combine_function()
-            strassen.multiply_function()
-        else:
-            multiply_function(module, self.kernel, self.a_in_place, self.prefetch)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ class MatMulSpec:
 
     @property
     def inner(self) -> MultiplySpec:
-        return MultiplySpec(self.kernel, self.a.in_place, self.prefetch)
+        # A method that forms B fetches a whole strip ahead, whatever the distance.
+        prefetch = min(self.prefetch, 1) if self.kernel.method.limits.forms_b else self.prefetch
+        return MultiplySpec(self.kernel, self.a.in_place, prefetch)
 
     @property
     def target(self) -> Target:
@@ -100,15 +102,15 @@ class MatMulSpec:
         first_column = (column_block - of_output("first_block")) * n_block
         columns = (of_output("n") - first_column).min(n_block)
         k_padded = (k + (layout.k_step - 1)) & -layout.k_step
-        b = of_output("b", PTR) + (multi * of_output("n_padded") + first_column) * k_padded
+        panel_stride = layout.column_bytes(k_padded) * layout.width
+        b = of_output("b", PTR) + (multi * of_output("n_padded") + first_column) * layout.column_bytes(k_padded)
         records, sums_stride = scratch + HEADER_BYTES, args.integer("sums_stride")
         sums = scratch + args.integer("sums_at")
 
-        prepare = prepare_function(module, kernel, self.a)
-        strassen = kernel.method.levels > 0
-        inner: dict[str, str | Value] = {name: name if self.whole else args.pointer(name) for name in self.inner.names}
+        scheme = _scheme(kernel, self.whole)
+        prepare, spare = scheme.add_prepare(module, self.a), scratch + args.integer("spare_at")
         if self.whole:
-            self.inner.add_to(module)
+            scheme.add_inner(module, self.a.in_place, self.prefetch)
 
         packed_stride, wanted = args.integer("packed_stride"), multi * args.integer("rows") + first_row
         must_pack = scratch.load(I64).ne(wanted) | (packed_stride.eq(0) & (k_block < k))
@@ -117,23 +119,19 @@ class MatMulSpec:
             first_k, (a,) = each.index, each.carried
             each.carry(a + packed_stride)
             depth, padded_depth = (k - first_k).min(k_block), (k_padded - first_k).min(k_block)
-            spare = scratch + args.integer("spare_at")
             with f.when(must_pack):
-                f.call(
-                    VOID, prepare, args.block, spare if strassen else a, records, multi, first_row, rows, first_k, depth
-                )
-                if strassen:
-                    f.call(VOID, inner["combine"], a, spare, rows, padded_depth)
+                f.call(VOID, prepare, args.block, a, records, multi, first_row, rows, first_k, depth, spare)
             a_row_stride = args.integer("a.row")
             if self.a.in_place:
                 a = args.pointer("a") + (multi * args.integer("a.multi") + first_row * a_row_stride + first_k)
             f.call(
-                VOID, inner["multiply"], a, spare if strassen else a_row_stride, b + first_k * layout.width,
-                k_padded * layout.width, sums, sums_stride, rows, columns, padded_depth, first_k,
+                VOID, scheme.inner(args, "multiply"), a, a_row_stride, b + layout.column_bytes(first_k) * layout.width,
+                panel_stride, sums, sums_stride, rows, columns, padded_depth, first_k, spare,
             )  # fmt: skip
 
         for index, spec in enumerate(self.outputs):
-            finish = finish_function(module, output_prefix(index), kernel, self.a, spec)
+            stage = functools.partial(scheme.stage, a=self.a, output=spec)
+            finish = finish_function(module, output_prefix(index), layout.width, spec, stage)
             is_last = index == len(outputs) - 1
             with f.when(reached[index] if is_last else reached[index] & ~reached[index + 1]):
                 f.call(

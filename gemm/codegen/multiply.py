@@ -4,15 +4,18 @@ from gemm.ir import CACHE_LINE, I64, PTR, Function, Module, Value
 from gemm.isa import Kernel
 from gemm.isa.description import Destination, Step
 
+MULTIPLY_PARAMETERS = (PTR, I64, PTR, I64, PTR, *[I64] * 5, PTR)
+
 
 def multiply_function(module: Module, kernel: Kernel, a_in_place: bool, prefetch: int) -> str:
-    """multiply(a, a_row_stride, b, panel_stride, sums, sums_stride, rows, columns, depth, adds)
+    """multiply(a, a_row_stride, b, panel_stride, sums, sums_stride, rows, columns, depth, adds, spare)
 
     `depth` is a multiple of the layout's k_step. `sums` has room for whole tiles, and so has a packed `a`.
+    `adds` is 0 in the first k block. `spare` has the method's `spare_bytes`.
     """
     method, layout, height = kernel.method, kernel.isa.layout, kernel.out_height
-    f = module.function("multiply", [PTR, I64, PTR, I64, PTR, *[I64] * 5], attributes=method.function_attributes)
-    a, a_row_stride, b, panel_stride, sums, sums_stride, rows, columns, depth, adds = f.parameters
+    f = module.function("multiply", MULTIPLY_PARAMETERS, attributes=method.function_attributes)
+    a, a_row_stride, b, panel_stride, sums, sums_stride, rows, columns, depth, adds, _ = f.parameters
     itemsize = method.a_type.nbytes
     bytes_per_row = a_row_stride if a_in_place else depth * itemsize
     last_panel = (columns - 1) // layout.width

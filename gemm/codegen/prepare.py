@@ -10,9 +10,11 @@ from gemm.isa.pairs import cross_products, multiply_pairs
 from gemm.plan.scratch import RECORD_BYTES
 
 from .rows import Row, Tensor, each_row
+from .vector_math import from_half
 
 # Byte offsets in the record that each row of a block has in scratch.
 ROW_SUM, ROW_CROSS_SUM, ROW_ZERO_POINT, ROW_SCALE = range(0, RECORD_BYTES, 4)
+PREPARE_PARAMETERS = (PTR, PTR, PTR, *[I64] * 5, PTR)
 
 ROUNDER = 1.5 * 2**23  # adding it leaves a small float's nearest integer, ties to even, in the low bits
 _SMALLEST_NORMAL = 2.0**-126
@@ -20,26 +22,36 @@ _SMALLEST_NORMAL = 2.0**-126
 
 @dataclass(frozen=True)
 class InputSpec:
-    dtype: str  # int8, uint8 or float32
+    dtype: str  # int8, uint8, float32 or float16
     k_tail: int  # K % k_step
     strided: bool = False  # the values of a row are not adjacent
     row_sums: bool = False  # some zero point of packed B is not 0
     per_row: bool = False  # the scale and zero point are read from arrays, not folded into the column terms
-    finds_scale: bool = False  # of a float32 A, from each row's range
+    finds_scale: bool = False  # of a float A, from each row's range
     in_place: bool = False  # the kernel reads A where it lies
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype in ("float32", "float16")
+
+    def load(self, a: Tensor, row: Value, column: Value, count: int) -> Value:
+        """Exactly `count` values of a row, as bytes or as float32."""
+        if self.dtype == "float16":
+            return from_half(a.load(row, column, I16 * count))
+        return a.load(row, column, (F32 if self.is_float else I8) * count)
 
 
 def stored_shift(kernel: Kernel, dtype: str) -> int:
-    """What packing adds to every value of A. A float32 A is quantized to int8."""
+    """What packing adds to every value of A. A float A is quantized to int8."""
     if kernel.method.a_type == I16 or kernel.method.a_signed == (dtype != "uint8"):
         return 0
     return -128 if dtype == "uint8" else 128
 
 
 def prepare_function(module: Module, kernel: Kernel, spec: InputSpec) -> str:
-    """prepare(args, packed, records, multi, first_row, rows, first_k, depth)"""
-    f = module.function("prepare", [PTR, PTR, PTR, *[I64] * 5])
-    block, packed, records, multi, first_row, rows, first_k, depth = f.parameters
+    """prepare(args, packed, records, multi, first_row, rows, first_k, depth, spare)"""
+    f = module.function("prepare", PREPARE_PARAMETERS)
+    block, packed, records, multi, first_row, rows, first_k, depth, _ = f.parameters
     args = Args(block)
     a = Tensor(args, "a", multi, spec.strided)
     if spec.per_row:
@@ -66,7 +78,7 @@ def _pack_row(
     fields = [ROW_SUM] * spec.row_sums + [ROW_CROSS_SUM] * method.crossed
 
     def pack(k: Value, count: int) -> list[Value]:
-        raw = a.load(source, first_k + k, (F32 if spec.dtype == "float32" else I8) * count)
+        raw = spec.load(a, source, first_k + k, count)
         values = convert(raw).part(0, k_step)
         encoded, wide = method.encode_a(values, signed), values.to(I16, signed)
         for start in range(0, k_step, chunk):
@@ -101,7 +113,7 @@ def _piece(values: Value, start: int, lanes: int) -> Value:
 def _converter(kernel: Kernel, spec: InputSpec, record: Value) -> Callable[[Value], Value]:
     """From A's values to the bytes that the kernel multiplies."""
     shift = stored_shift(kernel, spec.dtype)
-    if spec.dtype != "float32":
+    if not spec.is_float:
         return lambda raw: raw ^ -128 if shift else raw
     scale, zero_point = (record + ROW_SCALE).load(F32), (record + ROW_ZERO_POINT).load(I32)
     low, high = (shift - 128 - zero_point).to(F32), (shift + 127 - zero_point).to(F32)
@@ -116,7 +128,7 @@ def _note_quantization(
     with each_row(f, args, first_row, rows) as row:
         if given:
             scale, zero_point = given[0].row(row).load(F32), given[1].row(row).load(I32)
-        if spec.dtype == "float32":
+        if spec.is_float:
             low, high, poison = _range_of_row(f, args.integer("k"), kernel.isa.layout.k_step, spec, a, row)
             if spec.finds_scale:
                 low = low / 255  # divided first, since high − low can overflow
@@ -137,10 +149,10 @@ def _range_of_row(f: Function, k: Value, lanes: int, spec: InputSpec, a: Tensor,
 
     source, whole = a.row(row), k - spec.k_tail
     with f.loop(0, whole, lanes, carry=[f.constant(F32 * lanes, 0)] * 3) as loop:
-        loop.carry(*widen(loop.carried, a.load(source, loop.index, F32 * lanes)))
+        loop.carry(*widen(loop.carried, spec.load(a, source, loop.index, lanes)))
     low, high, poison = loop.results
     if spec.k_tail:
-        low, high, poison = widen(loop.results, a.load(source, whole, F32 * spec.k_tail).part(0, lanes))
+        low, high, poison = widen(loop.results, spec.load(a, source, whole, spec.k_tail).part(0, lanes))
     while (half := low.type.lanes // 2) > 0:
         low, high = low.part(0, half).min(low.part(half, half)), high.part(0, half).max(high.part(half, half))
         poison = poison.part(0, half) + poison.part(half, half)

@@ -56,7 +56,7 @@ class PeakSpec:
         height, width, depth, zero = map(f.integer, (kernel.out_height, kernel.out_width, PROBE_DEPTH, 0))
         sums = scratch + 2 * PROBE_DEPTH * max(kernel.out_height, kernel.isa.layout.width)
         with f.loop(begin, end):
-            f.call(VOID, multiply, scratch, zero, scratch, zero, sums, width * 4, height, width, depth, zero)
+            f.call(VOID, multiply, scratch, zero, scratch, zero, sums, width * 4, height, width, depth, zero, sums)
         return module
 
     @property

@@ -10,12 +10,16 @@ import dataclasses
 import itertools
 from typing import NamedTuple
 
-from gemm.ir import CACHE_LINE, I8, I16, I32, I64, PTR, VOID, Function, Module, Value
+from gemm.ir import CACHE_LINE, I8, I16, I32, I64, PTR, VOID, Args, Function, Module, Value
 from gemm.isa import Kernel
 from gemm.isa.description import Step
 from gemm.isa.pairs import RunningWinograd, cross_products, multiply_pairs
-from gemm.plan.scratch import PIECE_HEADER_BYTES
+from gemm.isa.strassen import PIECE_HEADER_BYTES, Strassen
 from gemm.plan.values import round_up
+
+from .multiply import MULTIPLY_PARAMETERS
+from .prepare import PREPARE_PARAMETERS, InputSpec
+from .scheme import Scheme
 
 Terms = tuple[tuple[int, int, int], ...]  # (row part, column part, sign)
 
@@ -60,13 +64,31 @@ def _signs(terms: Terms) -> tuple[int, ...]:
     return tuple(sign for _, _, sign in terms)
 
 
-class Strassen:
+class StrassenScheme(Scheme):
+    inner_names = ("multiply", "combine")
+
+    def add_inner(self, module: Module, a_in_place: bool, prefetch: int) -> None:
+        pieces = _Pieces(module, self.kernel, prefetch > 0)
+        pieces.combine_function()
+        pieces.multiply_function()
+
+    def add_prepare(self, module: Module, a: InputSpec) -> str:
+        plain, k_step = super().add_prepare(module, a), self.kernel.isa.layout.k_step
+        f = module.function("prepare_pieces", PREPARE_PARAMETERS)
+        block, pieces, records, multi, first_row, rows, first_k, depth, spare = f.parameters
+        f.call(VOID, plain, block, spare, records, multi, first_row, rows, first_k, depth, spare)
+        f.call(VOID, self.inner(Args(block), "combine"), pieces, spare, rows, (depth + (k_step - 1)) & -k_step)
+        return f.name
+
+
+class _Pieces:
     """A piece is one product's operand for one small tile: its negated cross sums, then its values as int16."""
 
     def __init__(self, module: Module, kernel: Kernel, prefetches: bool) -> None:
+        assert isinstance(kernel.method, Strassen)
         self._module, self._layout, self._kernel, self._prefetches = module, kernel.isa.layout, kernel, prefetches
         self._parts, self._products = 1 << kernel.method.levels, _products(kernel.method.levels)
-        self._inner = dataclasses.replace(kernel.method, levels=0)
+        self._inner = kernel.method.inner
         self._height, self._width = kernel.out_height // self._parts, kernel.out_width // self._parts
         self._vector_columns = 2 * self._inner.lanes // self._layout.depth  # in one vector of widened B
         self._vectors = self._width // self._vector_columns
@@ -117,9 +139,9 @@ class Strassen:
         return f.name
 
     def multiply_function(self) -> str:
-        """As `multiply`, with the pieces of A for `a`, and room for one piece of B in place of A's row stride."""
-        f = self._module.function("multiply", [PTR, PTR, PTR, I64, PTR, *[I64] * 5])
-        pieces, b_piece, b, panel_stride, sums, sums_stride, rows, columns, depth, adds = f.parameters
+        """As `multiply`, with the pieces of A for `a`, and one piece of B at a time in `spare`."""
+        f = self._module.function("multiply", MULTIPLY_PARAMETERS)
+        pieces, _, b, panel_stride, sums, sums_stride, rows, columns, depth, adds, b_piece = f.parameters
         layout, full_height = self._layout, self._kernel.out_height
         formers = {signs: self._former(signs) for signs in sorted({_signs(p.b) for p in self._products})}
         tiles_function = self._tiles_function()

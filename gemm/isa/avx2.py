@@ -1,6 +1,6 @@
 """AVX2: sixteen 256-bit registers, and no exact 8-bit multiply."""
 
-from typing import Any
+from dataclasses import replace
 
 from gemm.cpu import Cpu
 from gemm.ir import Target
@@ -8,12 +8,13 @@ from gemm.ir import Target
 from .description import Isa, Layout
 from .nibbles import Nibbles
 from .pairs import Pairs, RunningWinograd, Winograd
+from .strassen import strassen
 
 NEEDS = frozenset({"avx2"})
 
 
 def describe(cpu: Cpu) -> Isa:
-    running: dict[str, Any] = {"lanes": 8, "a_cost": 0.25, "b_cost": 0.03, "chains": 2}
+    running = RunningWinograd(name="running", tiles=((2, 32), (2, 24)), lanes=8, a_cost=0.25, b_cost=0.03, chains=2)
     return Isa(
         name="avx2",
         needs=NEEDS,
@@ -23,8 +24,8 @@ def describe(cpu: Cpu) -> Isa:
             Winograd(name="winograd", tiles=((4, 16), (2, 32)), lanes=8, a_cost=0.1, b_cost=0.6, chains=2),
             Pairs(name="madd", tiles=((6, 16), (3, 32), (1, 64)), lanes=8, speed=0.8, b_cost=0.35, chains=2),
             Nibbles(name="nibbles", tiles=((1, 48), (1, 32)), lanes=8, speed=0.75, a_cost=0.2, chains=2),
-            RunningWinograd(name="strassen", tiles=((4, 64), (4, 48)), levels=1, row_step=4, **running),
-            RunningWinograd(name="strassen2", tiles=((8, 128),), levels=2, row_step=8, **running),
+            strassen(running, levels=1),
+            strassen(replace(running, tiles=((2, 32),)), levels=2),
         ),
         macs_per_cycle=32,
     )

@@ -7,10 +7,12 @@ register tile is a `Kernel`. B is always int8 when packed; A is turned into what
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from gemm.cpu import Cpu
 from gemm.ir import I8, I32, Function, Target, Type, Value
+
+Count = TypeVar("Count", int, Value)
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,13 @@ class Layout:
     def padded(self, k: int, n: int) -> tuple[int, int]:
         return k + -k % self.k_step, n + -n % self.width
 
+    def column_bytes(self, k: Count) -> Count:
+        """What one column takes in a panel for `k` values, a multiple of `k_step`."""
+        return k
+
     def packed_bytes(self, multi: int, k: int, n: int) -> int:
         k, n = self.padded(k, n)
-        return multi * n * (k + 4 + 4 * self.cross_sums)
+        return multi * n * (self.column_bytes(k) + 4 + 4 * self.cross_sums)
 
     def __str__(self) -> str:
         return f"{self.width}x{self.depth}k{self.k_step}" + "x" * self.cross_sums
@@ -59,6 +65,27 @@ class Step:
         return self.b_panels[column // width] + (k * width + column % width * self.layout.depth) * self.b_itemsize
 
 
+class Costs(NamedTuple):
+    """For the cost model: what a method spends around its inner loop, in cycles unless it says otherwise."""
+
+    packed_value: float = 0.15  # of A
+    packed_row: float = 14  # in each k block
+    formed_value: float = 0  # of B, for each block of rows
+    formed_strip: float = 0  # in each k block, for each block of rows
+    tile: float = 14
+    stored_vector: float = 1  # of a tile's sums
+    sums_passes: float = 1  # times that a k block visits each sum
+    b_reads: float = 1  # bytes that a tile reads for each byte of packed B
+
+
+class Limits(NamedTuple):
+    """What a method asks of the planner."""
+
+    parts: int = 1  # that it cuts a k block and a block of rows into, each of which should be of a useful size
+    forms_b: bool = False  # it rewrites each strip of B, which has to stay in L1, and whose fetch nothing hides
+    by_default: bool = True  # false leaves it to the tuner and the caller
+
+
 @dataclass(frozen=True, kw_only=True)
 class Method:
     name: str
@@ -68,13 +95,34 @@ class Method:
     a_signed: bool = True  # for an 8-bit A; the other kind is moved by 128, and its zero point with it
     a_chunk: int = 0  # values of one row that lie together in packed A; 0 is the layout's k_step
     row_step: int = 1  # rows that one instruction takes
-    levels: int = 0  # of Strassen's recursion around this method's step, for a 16-bit A
     lowered: bool = False  # write plain IR in place of the instruction
     # For the cost model, in units of the time of one multiply-accumulate of one vector:
     speed: float = 1.0  # share of the instruction set's peak that the arithmetic alone allows
     a_cost: float = 0.0  # what fetching one row's operand adds
     b_cost: float = 0.0  # what fetching one vector of B adds
     chains: int = 8  # accumulators that it takes to hide the instruction's latency
+
+    levels = 0
+
+    @property
+    def costs(self) -> Costs:
+        return Costs()
+
+    @property
+    def limits(self) -> Limits:
+        return Limits()
+
+    def packed_a_bytes(self, kernel: "Kernel", rows: int, depth: int) -> int:
+        return rows * depth * self.a_type.nbytes
+
+    def spare_bytes(self, kernel: "Kernel", rows: int, depth: int) -> int:
+        """Scratch that it uses in passing, while it packs or multiplies one block."""
+        return 0
+
+    def operand_bytes(self, kernel: "Kernel", depth: int) -> tuple[int, int]:
+        """What one tile has in L1 of A, and of B."""
+        strip = kernel.out_width * kernel.isa.layout.column_bytes(depth)
+        return self.packed_a_bytes(kernel, kernel.out_height, depth), strip
 
     @property
     def crossed(self) -> bool:
@@ -123,9 +171,6 @@ class Method:
 
     def efficiency(self, height: int, width: int) -> float:
         """The share of the instruction set's peak that this tile should reach."""
-        if self.levels:
-            inner = replace(self, levels=0, row_step=1)
-            return inner.efficiency(height >> self.levels, width >> self.levels) * (8 / 7) ** self.levels
         rows, vectors = -(-height // self.row_step), width * self.row_step / self.lanes
         hidden = min(1.0, rows * vectors / self.chains)
         return self.speed * min(hidden, 1 / (1 + self.a_cost / vectors + self.b_cost / rows))
@@ -189,6 +234,11 @@ class Kernel:
         """The smaller tiles that make up the last rows, as the bits of their number."""
         heights = [1 << bit for bit in reversed(range((self.out_height - 1).bit_length()))]
         return [height for height in heights if height >= self.method.row_step]
+
+    @property
+    def k_multiple(self) -> int:
+        """What the multiply pads a k block to."""
+        return self.isa.layout.k_step * self.method.limits.parts
 
     @property
     def a_chunk(self) -> int:

@@ -12,6 +12,7 @@ from gemm.ir import I8, I16, I32, Target, Type, Value
 from .arm import ArmMethod, TwoLanesPerColumn, add_pairs, macs_per_cycle
 from .common import pinned, plain_dot
 from .description import Isa, Layout, Method, Step
+from .strassen import strassen
 
 NEEDS = frozenset({"neon"})
 
@@ -78,7 +79,7 @@ def describe(cpu: Cpu) -> Isa:
         tiles = ((5, 16), (4, 16), (2, 32), (1, 32))
         plain = Widening(name="widening", tiles=tiles, lanes=4, speed=0.5, b_cost=0.5, chains=4)
         # The cost model's price for forming operands is an out-of-order core's, so it is shown less of the gain.
-        methods = (plain, replace(plain, name="strassen", tiles=((10, 32),), levels=1, row_step=10, b_cost=0.85))
+        methods = (plain, strassen(replace(plain, tiles=((5, 16),), b_cost=0.85), levels=1))
     else:
         layout = Layout(width=16, depth=4)
         methods = (Pairwise(name="pairwise", tiles=((3, 16), (2, 16), (1, 32)), lanes=2, a_cost=0.5, b_cost=0.05),)

@@ -73,7 +73,7 @@ class Winograd(Pairs):
 
     @property
     def crossed(self) -> bool:
-        return not self.levels  # each of Strassen's products has cross terms of its own
+        return True
 
     def add_products(self, sums: Value, a: list[Value], b: list[Value]) -> Value:
         return pinned(sums + multiply_pairs(a[0] + b[1], a[1] + b[0], self.lowered))

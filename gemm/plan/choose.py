@@ -125,17 +125,15 @@ def describe(workload: Workload, plan: Plan, cpu: Cpu) -> dict[str, Any]:
     problem, kernel = workload.problem, find_kernel(plan.kernel, cpu)
     layout, tile = kernel.isa.layout, _tile(kernel)
     packed_bytes = layout.packed_bytes(problem.multi, problem.k, problem.n)
-    scratch, levels = scratch_for(kernel, plan, problem.k), kernel.method.levels
-    # Strassen's tiles read one part of each operand at a time, both widened. Its spare room is used only to pack.
-    tile_bytes = tile.out_width * (2 if levels else 1) + tile.out_height * kernel.method.a_type.nbytes
-    held_bytes = scratch.nbytes - (scratch.sums_at - scratch.spare_at)
+    scratch = scratch_for(kernel, plan, problem.k)
+    held_bytes = scratch.nbytes - (scratch.sums_at - scratch.spare_at)  # spare room is only used in passing
     return plan.to_dict() | {
         "tile": dict(vars(tile)),
         "window": list(arm_gemm.window(problem, tile, plan.n_block)),
         "packed_bytes": packed_bytes,
         "scratch_bytes": scratch.nbytes * plan.threads,
         "working_set": {
-            "l1_bytes": plan.k_block * tile_bytes // 4**levels,
+            "l1_bytes": sum(kernel.method.operand_bytes(kernel, plan.k_block)),
             "l2_bytes": held_bytes + plan.k_block * (plan.n_block if plan.order == "rows" else tile.out_width),
             "l3_bytes": packed_bytes + scratch.nbytes * plan.threads,
         },

@@ -7,16 +7,12 @@ from gemm.cpu import Cpu
 from gemm.isa import Kernel, best, find_kernel
 from gemm.spec import Workload
 
-from .scratch import packed_a_bytes
 from .values import Plan, ceil_div, round_up
 
 _USUAL_CLOCK_HZ = 3e9
 _FORK_AND_JOIN_S = 1.2e-6
 # In cycles.
-_PER_ITEM, _PER_TILE, _PER_PACKED_ROW, _PER_FINISHED_ROW = 150, 14, 14, 6
-_PER_PACKED_VALUE, _PER_FINISHED_VECTOR = 0.15, 3.5
-_PER_COMBINED_VALUE, _PER_FORMED_VALUE = 0.14, 0.08  # for each term of Strassen's sums of A, and of B
-_PER_FORMED_PIECE = 60
+_PER_ITEM, _PER_FINISHED_ROW, _PER_FINISHED_VECTOR = 150, 6, 3.5
 _PER_STREAM_START = 400  # until the hardware prefetcher follows a new stretch of B from beyond L2
 _EXPOSED = 0.15  # of the time of a transfer that could hide behind arithmetic, the share that shows all the same
 _STREAMS_FOR_BANDWIDTH = 4
@@ -79,24 +75,21 @@ class CostModel:
         return alone * rounds / items * ceil_div(threads, self._cpu.cores) + _FORK_AND_JOIN_S
 
     def _cycles(self, kernel: Kernel, k_block: int, n_block: int, row_blocks: int, packs: int) -> float:
-        n, rows, levels = self._problem.n, self._rows, kernel.method.levels
+        n, rows, costs = self._problem.n, self._rows, kernel.method.costs
         k_blocks, strips = ceil_div(self._problem.k, k_block), ceil_div(n, kernel.out_width)
         whole_blocks, rest = divmod(self._problem.k, k_block)
-        k = whole_blocks * _padded_k(kernel, k_block) + _padded_k(kernel, rest)
+        k = whole_blocks * round_up(k_block, kernel.k_multiple) + round_up(rest, kernel.k_multiple)
         strip = _strip_cost(kernel, rows)
-        packing = k * _PER_PACKED_VALUE + k_blocks * _PER_PACKED_ROW
-        cycles = strips * (strip.per_k * k + strip.per_block * k_blocks)
-        if levels:  # each level has 7 products of a quarter of the size, with 12 terms among them
-            packing += k * 3**levels * _PER_COMBINED_VALUE + k_blocks * 3.5**levels * _PER_PACKED_ROW / 2
-            forming = k * kernel.out_width * 3**levels * _PER_FORMED_VALUE + k_blocks * 7**levels * _PER_FORMED_PIECE
-            cycles += row_blocks * strips * forming
+        packing = k * costs.packed_value + k_blocks * costs.packed_row
+        forming = k * kernel.out_width * costs.formed_value + k_blocks * costs.formed_strip
+        cycles = strips * (strip.per_k * k + strip.per_block * k_blocks + row_blocks * forming)
         finishing = n / kernel.isa.target.lanes * _PER_FINISHED_VECTOR + ceil_div(n, n_block) * _PER_FINISHED_ROW
         return cycles + rows * (packs * packing + finishing)
 
     def _stalls(self, kernel: Kernel, plan: Plan, row_blocks: int, packs: int, threads: int) -> float:
         """Seconds of waiting for data."""
         n, k, rows, l1 = self._problem.n, self._problem.k, self._rows, self._cpu.l1_bytes
-        l2, rates, levels = l2_share(self._cpu, threads), self._rates, kernel.method.levels
+        l2, rates, method = l2_share(self._cpu, threads), self._rates, kernel.method
         m_block, k_block = min(plan.m_block, round_up(rows, kernel.out_height)), min(plan.k_block, k)
         k_blocks, strips, strip = ceil_div(k, k_block), ceil_div(n, kernel.out_width), _strip_cost(kernel, rows)
 
@@ -110,15 +103,15 @@ class CostModel:
                 + past_l3 / rates.memory_bytes_per_s
             )
 
-        b_bytes, a_bytes = n * k, packed_a_bytes(kernel, m_block, k_block)
+        b_bytes, a_bytes = n * kernel.isa.layout.column_bytes(k), method.packed_a_bytes(kernel, m_block, k_block)
         sums_bytes = 4 * m_block * min(plan.n_block, n)
         held = a_bytes * (k_blocks if plan.order == "columns" else 1) + sums_bytes
         everything = self._problem.multi * (b_bytes + rows * (k + n)) / threads + held
         reused = (k * plan.n_block if plan.order == "rows" else b_bytes) + held
         held_cost, usual_cost = seconds_per_byte(held), seconds_per_byte(everything)
 
-        # Only the first tile of a strip can hide the fetch of its B, and with Strassen none can.
-        cover = 0 if levels else strips * strip.first_per_k * k * self._cycle_s
+        # Only the first tile of a strip can hide the fetch of its B.
+        cover = 0 if method.limits.forms_b else strips * strip.first_per_k * k * self._cycle_s
         streams = min(kernel.out_width // kernel.isa.layout.width, _STREAMS_FOR_BANDWIDTH)
         starts = strips * (k_blocks - 1) * _PER_STREAM_START * self._cycle_s
 
@@ -130,12 +123,12 @@ class CostModel:
         stalls = fetching_b(*first)
         if row_blocks > 1:
             stalls += (row_blocks - 1) * fetching_b(seconds_per_byte(reused), _missed(reused, l2))
-        strip_bytes = k_block * kernel.out_width * (2 if levels else 1) // 4**levels
+        strip_bytes = method.operand_bytes(kernel, k_block)[1]
         stalls += _EXPOSED * _missed(a_bytes + strip_bytes, l1) * strips * a_bytes * k_blocks * row_blocks * held_cost
-        rereads = (strip.tiles - row_blocks) * b_bytes * (2 * 1.75**levels if levels else 1)
+        rereads = (strip.tiles - row_blocks) * b_bytes * method.costs.b_reads
         stalls += _EXPOSED * _missed(strip_bytes, l1) * rereads * seconds_per_byte(2 * strip_bytes)
         stalls += (packs * rows * k + rows * n) * usual_cost / 2
-        return stalls + 2 * rows * n * k_blocks * 3**levels * _missed(sums_bytes, l1) * held_cost
+        return stalls + 2 * rows * n * k_blocks * method.costs.sums_passes * _missed(sums_bytes, l1) * held_cost
 
 
 @dataclass(frozen=True)
@@ -165,11 +158,7 @@ def _strip_cost(kernel: Kernel, rows: int) -> _StripCost:
 def _tile_cost(kernel: Kernel, height: int) -> tuple[float, float]:
     method, sums = kernel.method, height * kernel.out_width
     rate = kernel.isa.macs_per_cycle * method.efficiency(height, kernel.out_width)
-    return sums / rate, _PER_TILE * 7**method.levels + sums / kernel.isa.target.lanes * 4**method.levels
-
-
-def _padded_k(kernel: Kernel, k: int) -> int:
-    return round_up(k, kernel.isa.layout.k_step << kernel.method.levels)
+    return sums / rate, method.costs.tile + sums / kernel.isa.target.lanes * method.costs.stored_vector
 
 
 def _missed(working_set: float, cache_bytes: int) -> float:

@@ -23,8 +23,7 @@ def cheapest(workload: Workload, cpu: Cpu, kernels: tuple[Kernel, ...], fixed: M
     """`fixed` holds fields of the plan that are already decided. Its blocks are whole tiles."""
     problem, n_multiple = workload.problem, workload.n_multiple
     threads = min(workload.threads or cpu.cores, MOST_THREADS)
-    # Two levels of Strassen take half a second to compile, so only the tuner or the caller picks them.
-    kernels = tuple(kernel for kernel in kernels if kernel.method.levels < 2) or kernels
+    kernels = tuple(kernel for kernel in kernels if kernel.method.limits.by_default) or kernels
     useful = fixed.get("threads") or max(1, min(threads, problem.macs // _MACS_PER_THREAD))
     is_close_call = "threads" not in fixed and useful > 1 and problem.macs < 8 * _MACS_PER_THREAD
     counts = (1, useful) if is_close_call else (useful,)
@@ -52,9 +51,9 @@ def _blockings(
     problem: Problem, cpu: Cpu, kernel: Kernel, threads: int, n_multiple: int, fixed: Mapping[str, Any]
 ) -> Iterator[tuple[int, int, int, str]]:
     """k_block, n_block, m_block and order."""
-    rows, levels = problem.m * problem.batch, kernel.method.levels
+    rows, limits = problem.m * problem.batch, kernel.method.limits
     height, width = kernel.out_height, math.lcm(kernel.out_width, n_multiple)
-    k_step, itemsize = kernel.isa.layout.k_step << levels, kernel.method.a_type.nbytes
+    k_step, itemsize = kernel.k_multiple, kernel.method.a_type.nbytes
     l1_room, l2_room = cpu.l1_bytes // 2, l2_share(cpu, threads) // 2  # the other halves are for what streams through
     items = 1
     if threads > 1:
@@ -65,7 +64,7 @@ def _blockings(
     if "k_block" in fixed and "n_block" in fixed:  # as many rows as fit beside them, and enough items for the threads
         k_block, n_block, order = fixed["k_block"], fixed["n_block"], fixed.get("order", "columns")
         m_most = l2_room // ((problem.k if order == "columns" else k_block) * itemsize + 4 * n_block)
-        m_most = max(m_most, _LEAST_SHARING << 2 * levels)
+        m_most = max(m_most, _LEAST_SHARING * limits.parts**2)
         least, column_blocks = ceil_div(rows, m_most), ceil_div(problem.n, n_block)
         for parts in (least, max(least, ceil_div(items, column_blocks))):
             parts = round_up(parts, threads // math.gcd(threads, column_blocks * problem.multi))
@@ -89,28 +88,31 @@ def _blockings(
     def keeping_a(k_block: int, m_most: int) -> Iterator[tuple[int, int, int, str]]:
         """A block of A is packed once, and B streams past it. The sums stay in L1."""
         n_most = l1_room // (4 * max(min(m_most, rows), 1))
-        return blocks(k_block, m_most, n_most if levels else max(n_most, _LEAST_SHARING), "columns")
+        return blocks(k_block, m_most, n_most if limits.forms_b else max(n_most, _LEAST_SHARING), "columns")
 
-    # Reading a strip of B from L2 costs little, but Strassen's widened operand has to stay in L1.
-    k_most = (3 * l1_room * 4**levels // 4 if levels else l2_room // 2) // kernel.out_width
-    if rows <= height and not levels:  # B is read once, so there is nothing to keep
+    # Reading a strip of B from L2 costs little, but one that the method forms has to stay in L1.
+    strip_room = 3 * l1_room // 2 if limits.forms_b else l2_room // 2
+    k_most = strip_room * k_step // kernel.method.operand_bytes(kernel, k_step)[1]
+    if rows <= height and not limits.forms_b:  # B is read once, so there is nothing to keep
         k_most = max(k_most, l2_room // (rows * itemsize))
-    k_block = fixed.get("k_block") or min(_even(problem.k, k_most, k_step), round_up(problem.k, k_step >> levels))
+    k_block = fixed.get("k_block") or min(
+        _even(problem.k, k_most, k_step), round_up(problem.k, kernel.isa.layout.k_step)
+    )
     row_bytes = problem.k * itemsize
     yield from keeping_a(k_block, l2_room // row_bytes)
-    if rows * row_bytes > l1_room and problem.n * problem.k < l2_room and not levels:
+    if rows * row_bytes > l1_room and problem.n * problem.k < l2_room and not limits.forms_b:
         yield from keeping_a(k_block, l1_room // row_bytes)
     if rows * row_bytes > l2_room:
         if cpu.l3_bytes // cpu.cores > 4 * l2_room:  # more rows share each fetch of B, and A streams from L3
             yield from keeping_a(
-                k_block, min(cpu.l3_bytes // cpu.cores // 4 // row_bytes, _LEAST_SHARING << levels + 1)
+                k_block, min(cpu.l3_bytes // cpu.cores // 4 // row_bytes, 2 * _LEAST_SHARING * limits.parts)
             )
         # A long K: only one k block of A is held, and the sums wait in L2 for the next.
         k_block = fixed.get("k_block") or _even(
             problem.k, min(k_most, l2_room // _LEAST_SHARING // itemsize // 2), k_step
         )
         if k_block < problem.k:
-            m_most = _LEAST_SHARING << levels
+            m_most = _LEAST_SHARING * limits.parts
             yield from blocks(k_block, m_most, max(l2_room // (4 * min(m_most, rows)), _LEAST_SHARING), "rows")
 
 

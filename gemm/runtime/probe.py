@@ -20,7 +20,7 @@ Loop = tuple[Callable[[], None], int]  # something to time, and the work that it
 
 def peak_loops(isa: Isa) -> list[Loop]:
     """The arithmetic of each method, with no memory traffic where that can be done, and its multiply-accumulates."""
-    return [_peak_loop(Kernel(isa, method, *method.tiles[0])) for method in isa.methods if not method.levels]
+    return [_peak_loop(Kernel(isa, method, *method.tiles[0])) for method in isa.methods if not method.limits.forms_b]
 
 
 def read_loops(nbytes: int) -> list[Loop]:

@@ -54,7 +54,7 @@ def test_some_preset_has_each_instruction_set():
 def variants(kernel):
     """Reading A in place and prefetching both take more registers, so a method's tallest tile is tried with them."""
     yield product_spec(kernel)
-    if kernel.out_height == max(height for height, _ in kernel.method.tiles) and not kernel.method.levels:
+    if kernel.out_height == max(height for height, _ in kernel.method.tiles) and not kernel.method.limits.forms_b:
         yield dataclasses.replace(product_spec(kernel, kernel.can_read_a_in_place), prefetch=1024)
 
 
