@@ -14,7 +14,8 @@ COLD_COPIES_BYTES = 512 << 20  # the most that a cold timing spends on copies of
 def check(settings: Settings, limit: str, field: str, value: float, status: int = 422) -> None:
     """Refuse `field` if `value` is past the setting named `limit`."""
     if value > (most := getattr(settings, limit)):
-        raise refusal(field, f"{value:,} is past the limit of {most:,} (GEMMTUNE_{limit.upper()})", status)
+        message = f"{value:,} is past the limit of {most:,} (GEMMTUNE_{limit.upper()})"
+        raise refusal(field, message, status, limit={"name": limit, "value": value, "most": most})
 
 
 def check_dimensions(settings: Settings, problem: Problem, threads: int | None = None) -> None:

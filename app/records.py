@@ -1,5 +1,6 @@
 """The library's tuning records, as the routes and the command line show them."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Literal
 
@@ -11,11 +12,20 @@ from .errors import refusal
 Format = Literal["json", "csv", "t4"]
 
 
-def get(id: str) -> Record:
+def get(id: str, field: str = "id") -> Record:
     try:
         return records.get(id)
     except KeyError:
-        raise refusal("id", f"{id!r} is not among the stored records", 404) from None
+        raise refusal(field, f"{id!r} is not among the stored records", 404) from None
+
+
+def delete(ids: Sequence[str]) -> int:
+    """All of them, or none if one is unknown."""
+    known = [get(id, "ids")["id"] for id in dict.fromkeys(ids)]
+    for id in known:
+        with contextlib.suppress(KeyError):  # another process was first
+            records.delete(id)
+    return len(known)
 
 
 def with_mismatch(record: Record) -> Record:

@@ -2,14 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from gemm.files import home
-
 from .errors import ServiceError, refusal
 from .fleet.kinds import kinds_for
 from .jobs.calls import Calls
 from .jobs.runner import JobRunner
 from .settings import Settings
-from .store.database import Database
+from .store.database import Database, database_path
 from .store.jobs import Jobs
 from .store.weights import Weights
 from .tasks.control import Result
@@ -23,7 +21,7 @@ NO_FLEET = "no worker has it, as this service has no fleet (GEMMTUNE_BROKER); /v
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.database = Database(home() / "service.sqlite3")
+        self.database = Database(database_path())
         self.jobs = Jobs(settings, self.database)
         self.weights = Weights(settings, self.database)
         self.runner = JobRunner(settings, self.jobs)

@@ -1,6 +1,7 @@
 """Download a bundle."""
 
 import asyncio
+from urllib.parse import quote
 
 from fastapi import Response
 
@@ -20,7 +21,8 @@ ZIP = "application/zip"
 async def export(body: ExportRequest, service: TheService) -> Response:
     """Kernels for any CPU, as a zip of object code, a C header, a manifest and an example.
 
-    The headers `X-Measured-Plans` and `X-Predicted-Plans` count the plans of each kind.
+    The headers `X-Measured-Plans` and `X-Predicted-Plans` count the plans of each kind. `X-Target-Cpu`, which is
+    percent-encoded, `X-Target-Arch` and `X-Target-System` say what the code is for.
     """
     job = None
     if body.job is not None:
@@ -30,4 +32,6 @@ async def export(body: ExportRequest, service: TheService) -> Response:
     reply = download(await asyncio.to_thread(bundle.zipped), ZIP, f"{body.name}.zip")  # the name is a C identifier
     for basis in ("measured", "predicted"):
         reply.headers[f"X-{basis.capitalize()}-Plans"] = str(bundle.count_plans(basis))
+    for part in ("cpu", "arch", "system"):
+        reply.headers[f"X-Target-{part.capitalize()}"] = quote(bundle.manifest["target"][part], safe=" ()")
     return reply

@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 
 from ..errors import ServiceError
 from ..schemas.base import Page
-from ..schemas.stored import Job, JobListing, JobSummary
+from ..schemas.stored import Deleted, Job, JobDeletion, JobListing, JobSummary
 from ..service import Service
 from ..store.jobs import UNFINISHED
 from .listing import OR_CSV, list_table
@@ -74,6 +74,12 @@ def cancel_job(id: str, service: TheService) -> Any:
 
 
 @router.delete("/jobs/{id}", status_code=204)
-def delete_job(id: str, service: TheService) -> None:
-    """Delete a job that is not running, with its trials. Its winners stay among the runs."""
-    service.jobs.delete(id)
+def delete_job(id: str, service: TheService, runs: bool = False) -> None:
+    """Delete a job that is not running, with its trials. Its winners stay among the runs, unless `runs` is true."""
+    service.jobs.delete(id, with_runs=runs)
+
+
+@router.post("/jobs/delete")
+def delete_jobs(body: JobDeletion, service: TheService) -> Deleted:
+    """Delete all of these jobs, or none if one is unknown or running. Their records in /v1/records stay."""
+    return Deleted(**service.jobs.delete(*body.ids, with_runs=body.runs, dry_run=body.dry_run, field="ids"))

@@ -12,6 +12,7 @@ from gemm.tune import records as library
 from .. import records
 from ..errors import blaming
 from ..schemas.base import Page, Positive
+from ..schemas.stored import Deleted, Deletion
 from ..schemas.tune import RecordSummary, StoredRecord
 from .listing import download
 from .routing import TheService, new_router, read_json_text
@@ -79,3 +80,9 @@ def apply_record(id: str) -> Any:
 @router.delete("/records/{id}", status_code=204)
 def delete_record(id: str) -> None:
     library.delete(records.get(id)["id"])
+
+
+@router.post("/records/delete")
+def delete_records(body: Deletion) -> Deleted:
+    """Forget all of these winners, or none if one is unknown. Later runs take the cost model's plan."""
+    return Deleted(records=records.delete(body.ids))

@@ -33,5 +33,11 @@ async def run(body: RunRequest, request: Request, service: TheService) -> Any:
         limits.check(service.settings, "max_body_bytes", "c, at four bytes a value", 4 * problem.macs // problem.k)
     result = await service.call("run", payload | dataclasses.asdict(problem))
     c = result.pop("c", None)
-    id = await asyncio.to_thread(add_run, service.database, result, body.label)
+    id = await asyncio.to_thread(add_run, service.database, result, body.label, _repeatable(body))
     return as_accepted(request, RunReply(**result, id=id, c=c))
+
+
+def _repeatable(body: RunRequest) -> dict[str, Any] | None:
+    """Tensors are not kept, so a run that had some cannot be repeated."""
+    has_tensors = any(given is not None for given in (body.a, body.b, body.bias, body.weights))
+    return None if has_tensors else body.model_dump(mode="json", exclude_unset=True)

@@ -15,7 +15,9 @@ COMMANDS = {
     "plan": "show the kernel and blocks for a product, on any CPU",
     "run": "verify and time a product on this machine",
     "tune": "search for the fastest plan on this machine",
-    "records": "list, export, import and apply stored winners",
+    "runs": "list and delete the service's stored runs",
+    "jobs": "list and delete the service's jobs",
+    "records": "list, export, import, apply and delete stored winners",
     "export": "write kernels as a C bundle, for any CPU",
     "worker": "join a fleet, and take the jobs for this kind of CPU",
 }

@@ -1,6 +1,7 @@
 """Figures and tables for a terminal."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from rich import box
 from rich.console import Console
@@ -43,6 +44,15 @@ def _printable(text: str) -> str:
 def seconds(value: float) -> str:
     scale, unit = (1, "s") if value >= 1 else (1e3, "ms") if value >= 1e-3 else (1e6, "µs")
     return f"{value * scale:.4g} {unit}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def when(iso: str) -> str:
+    """In this machine's time zone, which it names."""
+    return f"{datetime.fromisoformat(iso).astimezone():%Y-%m-%d %H:%M %Z}"
 
 
 def size(nbytes: float) -> str:

@@ -13,7 +13,9 @@ from gemm.tune.record_format import Record
 
 from .. import records
 from ..schemas.tune import RecordSummary
-from . import display
+from . import deleting, display
+
+HEADER = ("id", "workload", "measured on", "threads", "median", "used here")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     export.add_argument("--format", choices=typing.get_args(records.Format), default="json")
     actions.add_parser("import", help="store an export").add_argument("file", help="a JSON export, or - for stdin")
     actions.add_parser("apply", help="use another machine's winner here").add_argument("id", metavar="ID")
-    actions.add_parser("delete", help="forget a winner").add_argument("id", metavar="ID")
+    deleting.add_arguments(actions.add_parser("delete", help="forget winners"))
 
 
 def main(args: argparse.Namespace) -> None:
@@ -39,7 +41,17 @@ def main(args: argparse.Namespace) -> None:
         case "apply":
             _show([library.apply(records.get(args.id)["id"])])
         case "delete":
-            library.delete(records.get(args.id)["id"])
+            _delete(args)
+
+
+def _delete(args: argparse.Namespace) -> None:
+    deleting.require_choice(args)
+    chosen = [records.get(id) for id in dict.fromkeys(args.ids)] or library.list_records(trials=False)
+    is_a_scripts_one = len(args.ids) == 1 and not sys.stdin.isatty()  # which has never needed --yes
+    if not is_a_scripts_one:
+        rows = [_row(RecordSummary(**records.with_mismatch(record))) for record in chosen]
+        deleting.confirm(args, "winner", HEADER, rows)
+    display.say(f"Deleted {display.count(records.delete([record['id'] for record in chosen]), 'winner')}.")
 
 
 def _show(found: list[Record], as_json: bool = False) -> None:
@@ -47,7 +59,7 @@ def _show(found: list[Record], as_json: bool = False) -> None:
     if as_json:
         print(TypeAdapter(list[RecordSummary]).dump_json(summaries, indent=2).decode())
     elif summaries:
-        display.table(("id", "measured on", "threads", "median", "used here"), map(_row, summaries))
+        display.table(HEADER, map(_row, summaries))
     else:
         display.say("No records. `gemmtune tune MxNxK` makes one.")
 
@@ -56,6 +68,7 @@ def _row(record: RecordSummary) -> tuple[object, ...]:
     used = f"no: {record.mismatch}" if record.mismatch else "yes"
     return (
         record.id,
+        record.workload,
         record.machine.cpu,
         record.threads,
         f"{display.seconds(record.best.median_s)} {record.weights}",

@@ -1,11 +1,13 @@
 """Stored runs, jobs and weights, and the queries that list them."""
 
-from typing import Any, ClassVar, Literal
+import dataclasses
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..store.database import Selection
-from .base import Positive, Reply
+from ..store.runs import SAME_WORK
+from .base import Body, Positive, Reply
 from .fleet import MachinesResult
 from .model_tuning import ModelTuneProgress, ModelTuneResult
 from .tune import TuneProgress, TuneResult
@@ -50,7 +52,14 @@ class RunListing(Listing):
     threads: Positive | None = None
     epilogue: str | None = Field(default=None, description="Such as rope(64)+mulf; empty for runs that have none")
     weights: Literal["warm", "cold"] | None = None
-    best: bool = Field(default=False, description="Only each machine's fastest run of each shape, epilogue and warmth")
+    types: str | None = Field(default=None, description="Such as float32×Q4_K; empty for 8-bit integers")
+    best: bool = Field(
+        default=False,
+        description="Of the runs that match, each machine's fastest of each shape, epilogue, types and warmth",
+    )
+
+    def selection(self) -> Selection:
+        return dataclasses.replace(super().selection(), fastest_of=("machine", "cpu", *SAME_WORK) if self.best else ())
 
 
 class JobListing(Listing):
@@ -96,9 +105,15 @@ class RunSummary(Reply):
     high_s: float
     gops: float
     verified: bool
+    samples: int | None = Field(description="With fewer than 6, low_s and high_s are their range, and no interval")
+    types: str = Field(description="Of A and B, such as float32×Q4_K; empty for 8-bit integers")
+    name: str | None = Field(description="The model and the layer, for a winner of a model's tuning")
 
 
 class StoredRun(RunSummary):
+    request: dict[str, Any] | None = Field(
+        description="What would repeat it. Null if it was sent tensors, or was stored before requests were kept."
+    )
     result: dict[str, Any] = Field(description="The reply of /v1/run without `c`, or a tuning without its trials")
 
 
@@ -124,6 +139,12 @@ class JobSummary(Reply):
     n: int | None
     k: int | None
     error: str | None = Field(description="Why it failed")
+    batch: int | None
+    multi: int | None
+    steps: str = Field(description="Such as rope+mulf")
+    types: str = Field(description="Of A and B, such as float32×Q4_K; empty for 8-bit integers")
+    shapes: int | None = Field(description="How many a model's job has")
+    model: str | None = Field(description="The model's name")
 
 
 class Job(JobSummary):
@@ -138,6 +159,23 @@ class Job(JobSummary):
 
 class Accepted(Reply):
     id: str = Field(description="Follow it at /v1/jobs/{id}")
+
+
+class Deletion(Body):
+    ids: list[Annotated[str, Field(max_length=100)]] = Field(min_length=1, max_length=1_000_000, fail_fast=True)
+
+
+class JobDeletion(Deletion):
+    runs: bool = Field(default=False, description="Also delete the runs that these jobs stored")
+    dry_run: bool = Field(default=False, description="Delete nothing, and count what would go")
+
+
+class Deleted(Reply):
+    """How many of each."""
+
+    runs: int = 0
+    jobs: int = 0
+    records: int = 0
 
 
 class StoredWeights(Reply):

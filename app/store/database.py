@@ -11,12 +11,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from gemm.files import home
+
 from ..errors import refusal
 
 Row = dict[str, Any]
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 JSON_COLUMNS = frozenset({"request", "result", "trial", "defaults"})
+AMONG = "IN (SELECT value FROM json_each(?))"  # takes a list as JSON, however long
+
+
+def database_path() -> Path:
+    return home() / "service.sqlite3"
 
 
 def new_id() -> str:
@@ -41,6 +48,7 @@ class Selection:
     descending: bool = True
     limit: int = -1
     offset: int = 0
+    fastest_of: Sequence[str] = ()  # of the matching runs that agree in these columns, only the fastest
 
 
 class Database:
@@ -106,12 +114,23 @@ class Database:
         self.get(table, id, "id")
         self.execute(f"DELETE FROM {table} WHERE id = ?", id)
 
+    def get_all(self, table: str, ids: Sequence[str], columns: str = "id", field: str = "ids") -> list[Row]:
+        """`columns` must include the id."""
+        found = self.rows(f"SELECT {columns} FROM {table} WHERE id {AMONG} ORDER BY seq", to_json(ids))
+        if missing := set(ids) - {row["id"] for row in found}:
+            raise refusal(field, f"{min(missing)!r} is not among the stored {table}", 404)
+        return found
+
     def page(self, table: str, columns: Sequence[str], selection: Selection) -> tuple[list[Row], int]:
         """The selected rows, and how many match in all."""
         tests = {f"{column} = ?": value for column, value in selection.equal.items() if value is not None}
         if selection.label_contains:
             tests["instr(lower(label), lower(?))"] = selection.label_contains
         source = f"FROM {table} WHERE {' AND '.join(tests) or 'TRUE'}"
+        if selection.fastest_of:
+            # Beside min(), SQLite takes a bare column from the row that has the minimum.
+            fastest = f"SELECT seq, min(median_s) {source} AND verified GROUP BY {', '.join(selection.fastest_of)}"
+            source = f"FROM {table} WHERE seq IN (SELECT seq FROM ({fastest}))"
         column, direction = selection.sort, "DESC" if selection.descending else "ASC"
         order = f"seq {direction}" if column == "created_at" else f"{column} {direction}, seq {direction}"
         query = f"SELECT {', '.join(columns)} {source} ORDER BY {order} LIMIT ? OFFSET ?"

@@ -3,8 +3,8 @@
 from .. import limits
 from ..errors import refusal
 from ..settings import Settings
-from .database import Database, Row, new_id, now, to_json
-from .runs import add_winners
+from .database import AMONG, Database, Row, new_id, now, to_json
+from .runs import add_winners, types_of
 
 LOCAL = "local"
 STATES = ("queued", "running", "done", "failed", "cancelled")
@@ -18,12 +18,12 @@ class Jobs:
 
     def add(self, kind: str, request: Row, label: str | None = None, queue: str = LOCAL) -> str:
         """`kind` names the task, and `request` is its payload. This machine runs only the queue "local"."""
-        id, shape = new_id(), {name: request.get(name) for name in "mnk"}
+        id = new_id()
         with self._database.transaction():
             waiting = self._database.value(f"SELECT count(*) FROM jobs WHERE {IS_UNFINISHED}")
             limits.check(self._settings, "max_queue", "unfinished jobs", waiting + 1, 429)
             row = {"id": id, "kind": kind, "queue": queue, "label": label, "created_at": now(), "request": request}
-            self._database.insert("jobs", row | shape)
+            self._database.insert("jobs", row | _listed_facts(request))
         return id
 
     def get(self, id: str, trials: bool = True) -> Row:
@@ -65,7 +65,7 @@ class Jobs:
         state = "failed" if error else "cancelled" if job["cancel_requested"] else "done"
         if result is not None:
             if state == "done":
-                add_winners(self._database, id, job["label"], result)
+                add_winners(self._database, id, job["label"], result, job["request"])
             for position, trial in enumerate(result.get("trials") or ()):
                 self._database.insert("trials", {"job_id": id, "position": position, "trial": trial})
             result = result | {"trials": []} if "trials" in result else result
@@ -85,11 +85,19 @@ class Jobs:
     def is_cancel_requested(self, id: str) -> bool:
         return bool(self._database.value("SELECT cancel_requested FROM jobs WHERE id = ?", id))
 
-    def delete(self, id: str) -> None:
+    def delete(self, *ids: str, with_runs: bool = False, dry_run: bool = False, field: str = "id") -> dict[str, int]:
+        """All of them, or none if one is unknown or running. Gives how many jobs and runs went, or would go."""
+        their_runs, listed = f"FROM runs WHERE job_id {AMONG}", to_json(ids if with_runs else [])
         with self._database.transaction():
-            if self._database.get("jobs", id, "state")["state"] == "running":
-                raise refusal("id", "the job is running; cancel it first", 409)
-            self._database.delete("jobs", id)
+            jobs = self._database.get_all("jobs", ids, "id, state", field)
+            if running := [job["id"] for job in jobs if job["state"] == "running"]:
+                which = f"job {running[0]}" if len(jobs) > 1 else "the job"
+                raise refusal(field, f"{which} is running; cancel it first", 409)
+            counts = {"jobs": len(jobs), "runs": self._database.value(f"SELECT count(*) {their_runs}", listed)}
+            if not dry_run:
+                self._database.execute(f"DELETE {their_runs}", listed)
+                self._database.execute(f"DELETE FROM jobs WHERE id {AMONG}", to_json(ids))
+        return counts
 
     def count_by_state(self) -> dict[str, int]:
         rows = self._database.rows("SELECT state, count(*) AS jobs FROM jobs GROUP BY state")
@@ -97,3 +105,13 @@ class Jobs:
 
     def _update(self, id: str, changes: str, *values: object) -> bool:
         return bool(self._database.execute(f"UPDATE jobs SET {changes} WHERE id = ? AND {IS_UNFINISHED}", *values, id))
+
+
+def _listed_facts(request: Row) -> Row:
+    """What tells a job from others, so that a list need not read its request."""
+    facts = {name: request.get(name) for name in ("m", "n", "k", "model")}
+    if facts["m"]:
+        facts |= {name: request.get(name, 1) for name in ("batch", "multi")}
+    if "shapes" in request:
+        facts["shapes"] = len(request["shapes"])
+    return facts | {"steps": "+".join(step["op"] for step in request.get("epilogue") or ()), "types": types_of(request)}

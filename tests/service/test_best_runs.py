@@ -38,6 +38,7 @@ def test_the_best_run_is_per_machine_shape_epilogue_and_warmth(tmp_path):
         assert labels("best=true") == ["best", "other shape", "other machine", "fused", "cold"]
         assert labels("best=true&machine=pi&m=1&epilogue=&weights=warm") == ["best"]
         assert labels("epilogue=silu") == ["fused"]
+        assert labels("best=true&label=slow") == ["slow"]  # the fastest of those that match
 
 
 def test_older_rows_get_the_epilogue_that_new_ones_have(tmp_path):
@@ -54,7 +55,8 @@ def test_older_rows_get_the_epilogue_that_new_ones_have(tmp_path):
         MIGRATIONS, tmp_path / "earlier", ignore=lambda _, names: [n for n in names if n > "0003"]
     )
     old = Database(tmp_path / "old.sqlite3", earlier)
+    columns = [column["name"] for column in old.rows("PRAGMA table_info(runs)")]
     for row in rows:
-        old.insert("runs", row)
+        old.insert("runs", {name: row[name] for name in columns})
     old.close()
     assert [row["epilogue"] for row in Database(tmp_path / "old.sqlite3").rows("SELECT * FROM runs")] == expected
