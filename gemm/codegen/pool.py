@@ -1,43 +1,52 @@
 """The native half of the thread pool: handing out work items, spinning and sleeping.
 
 Each thread has a seat, and starts on its own share of the items, so that from call to call it meets the same data
-in its cache. When that share is empty it takes from the others'. The caller works too, in seat 0, and waits only
-for threads that have begun: one that is asleep or descheduled costs nothing.
+in its cache. When that share is empty it takes from the others'. One bit for each seat says whether its share still
+has items, so a thread visits no empty seats. The caller works too, in seat 0, and waits only for threads that have
+begun: one that is asleep or descheduled costs nothing. Sleepers are woken along a tree, a few by each thread.
 """
 
 from dataclasses import dataclass
 
-from gemm.ir import I32, I64, PTR, VOID, Function, Module, Target, Value
+from gemm.cpu import Cpu
+from gemm.ir import I1, I32, I64, PTR, VOID, Function, Module, Target, Value
 
 # A job is an array of 64-bit slots: these, then the kernel's arguments. Its items run from `first_item` up to `items`.
 JOB_HEADER = ("function", "items", "threads", "scratch_stride", "first_item")
 
 # Byte offsets in a seat. Words that different threads write are 128 bytes apart, the longest cache line.
 SEAT_BYTES = 512
-_STATE, _JOB, _SCRATCH, _ASLEEP = 0, 8, 16, 24
-_NEXT, _END = 128, 136
+_STATE, _JOB, _SCRATCH, _ASLEEP, _THREADS, INDEX = 0, 8, 16, 24, 32, 40
+NEXT, END = 128, 136
 MUTEX, CONDITION = 256, 384
-# Seat 0 never sleeps, and holds these functions' addresses instead: the JIT's loader aborts on outside symbols.
-LIBC_TABLE = MUTEX
+# Seat 0 never sleeps. It holds these functions' addresses instead (the JIT's loader aborts on outside symbols), the
+# number of seats that have a thread, and the bits of the shares that have items, of which there is room for 1024.
+LIBC_TABLE, SEATED, _UNFINISHED = MUTEX, MUTEX + 64, CONDITION
 LIBC_FUNCTIONS = (
     "pthread_mutex_lock", "pthread_mutex_unlock", "pthread_cond_wait", "pthread_cond_signal", "sched_yield",
 )  # fmt: skip
 _IDLE, _OFFERED, _WORKING = 0, 1, 2
 _SPINS = 8192  # 0.1 to 0.4 ms, which bridges the Python between one op and the next
 _CLAIMS_PER_THREAD = 64  # more, smaller claims would only add atomic operations
+_WOKEN_BY_EACH = 4  # a wake is a system call, which one thread should not make 63 times before it starts work
+_AFTER_LSE = {"dotprod", "sve"}  # a core with either is Armv8.1 or later, and so has LSE's atomic instructions
 
 
 @dataclass(frozen=True)
 class PoolSpec:
-    """`launch(seats, job, scratch)` runs a job to its end; `serve(seats, index)` is a pool thread's whole life."""
+    """`launch(seats, job, scratch)` runs a job to its end; `serve(seat)` is a pool thread's whole life."""
 
     target: Target
 
+    @classmethod
+    def of(cls, cpu: Cpu) -> "PoolSpec":
+        return cls(Target.of(cpu, {"lse"} if cpu.features & _AFTER_LSE else ()))
+
     def build(self) -> Module:
         module = Module(self.target)
-        _drain(module.function("drain", [PTR, PTR, PTR, I64]))
+        _drain(module.function("drain", [PTR, PTR, PTR, I64, I64]))
         _launch(module.function("launch", [PTR, PTR, PTR], public=True))
-        _serve(module.function("serve", [PTR, I64], public=True))
+        _serve(module.function("serve", [PTR], public=True))
         return module
 
 
@@ -69,55 +78,98 @@ def _change(word: Value, old: int, new: int) -> Value:
 
 
 def _pause(f: Function) -> None:
-    f.assembly(VOID, {"x86_64": "pause", "aarch64": "isb"}.get(f.target.arch, ""), "")
+    if f.target.arch == "x86_64":
+        f.call(VOID, "llvm.x86.sse2.pause")
+    elif f.target.arch == "aarch64":
+        f.call(VOID, "llvm.aarch64.isb", f.constant(I32, 15))
+
+
+def _unfinished(seats: Value, word: Value) -> Value:
+    return seats + _UNFINISHED + word * 8
 
 
 def _drain(f: Function) -> None:
-    seats, job, scratch, own = f.parameters
-    threads = _header(job, "threads")
+    """One thread's part in a job."""
+    seats, job, scratch, own, threads = f.parameters
     claim = (_header(job, "items") - _header(job, "first_item")) // (threads * _CLAIMS_PER_THREAD) + 1
-    resumed = f.stack(8)
+    resumed, unvisited = f.stack(8), f.stack(8)
     resumed.store(f.integer(0))
-    with f.loop(own, own + threads) as turn:
-        seat = seats + turn.index % threads * SEAT_BYTES
-        end = (seat + _END).load(I64)
+
+    def empty_share(index: Value) -> None:
+        seat = seats + index * SEAT_BYTES
+        end = (seat + END).load(I64)
         with f.forever() as empty:
-            begin = f.emit(I64, f"atomicrmw add {seat + _NEXT}, {claim} monotonic")
+            begin = f.emit(I64, f"atomicrmw add {seat + NEXT}, {claim} monotonic")
             with f.when(begin >= end):
                 f.jump(empty)
+            is_last = begin + claim >= end
+            with f.when(is_last):
+                f.emit(I64, f"atomicrmw and {_unfinished(seats, index >> 6)}, {_all_but(index)} monotonic")
             _run(job, scratch, begin, (begin + claim).min(end), resumed.load(I64))
             resumed.store(f.integer(1))
+            with f.when(is_last):
+                f.jump(empty)
+
+    _wake_children(seats, own, threads)
+    empty_share(own)
+    words = (threads + 63) >> 6
+    with f.loop(own >> 6, (own >> 6) + words) as turn:
+        word = turn.index % words
+        unvisited.store(f.integer(-1))  # an empty share keeps its bit while the thread that emptied it is descheduled
+        with f.forever() as done:
+            bits = _read(_unfinished(seats, word)) & unvisited.load(I64)
+            with f.when(bits.eq(0)):
+                f.jump(done)
+            # Each thread looks from its own seat on, so that they do not all take from the same one.
+            distance = f.call(I64, "llvm.cttz", f.call(I64, "llvm.fshr", bits, bits, own), f.constant(I1, 0))
+            index = word * 64 + ((own + distance) & 63)
+            unvisited.store(unvisited.load(I64) & _all_but(index))
+            empty_share(index)
+
+
+def _all_but(index: Value) -> Value:
+    """The bits of a word, without that of this seat."""
+    return (index.f.integer(1) << (index & 63)) ^ -1
 
 
 def _launch(f: Function) -> None:
     seats, job, scratch = f.parameters
-    first, end, threads = (_header(job, name) for name in ("first_item", "items", "threads"))
-    items, zero = end - first, f.integer(0)
+    first, end, zero = _header(job, "first_item"), _header(job, "items"), f.integer(0)
+    items = end - first
+    threads = _header(job, "threads").min(items).min(_read(seats + SEATED))
     with f.when(threads > 1), f.when(_change(seats + _STATE, _IDLE, _WORKING)):
         with f.loop(0, threads) as each:
             seat = seats + each.index * SEAT_BYTES
-            (seat + _NEXT).store(first + items * each.index // threads)
-            (seat + _END).store(first + items * (each.index + 1) // threads)
+            (seat + NEXT).store(first + items * each.index // threads)
+            (seat + END).store(first + items * (each.index + 1) // threads)
+        with f.loop(0, threads, 64) as each:
+            count = (threads - each.index).min(64)
+            _unfinished(seats, each.index >> 6).store(f.emit(I64, f"lshr i64 -1, {(f.integer(64) - count).text}"))
         with f.loop(1, threads) as each:
-            _offer(seats, each.index, job, scratch + each.index * _header(job, "scratch_stride"))
-        f.call(VOID, "drain", seats, job, scratch, zero)
+            index = threads - each.index  # the last first, so that a thread is woken only when its offer stands
+            seat = seats + index * SEAT_BYTES
+            (seat + _JOB).store(job)
+            (seat + _SCRATCH).store(scratch + index * _header(job, "scratch_stride"))
+            (seat + _THREADS).store(threads)
+            _set(seat + _STATE, _OFFERED, "release")
+        f.write("fence seq_cst")  # a thread on its way to sleep sees its offer, or is seen to be asleep
+        f.call(VOID, "drain", seats, job, scratch, zero, threads)
         with f.loop(1, threads) as each:
             _withdraw_or_wait(seats, each.index)
         _set(seats + _STATE, _IDLE, "release")
         f.leave()
-    # One thread was asked for, or another caller has the pool.
+    # There is work or a seat for only one thread, or another caller has the pool.
     _run(job, scratch, first, end, zero)
 
 
-def _offer(seats: Value, index: Value, job: Value, scratch: Value) -> None:
-    f, seat = seats.f, seats + index * SEAT_BYTES
-    (seat + _JOB).store(job)
-    (seat + _SCRATCH).store(scratch)
-    _set(seat + _STATE, _OFFERED)
-    with f.when(_read(seat + _ASLEEP).ne(0)), f.when(_change(seat + _ASLEEP, 1, 0)):
-        _libc(seats, "pthread_mutex_lock", seat + MUTEX)  # held by the sleeper until it really waits
-        _libc(seats, "pthread_mutex_unlock", seat + MUTEX)
-        _libc(seats, "pthread_cond_signal", seat + CONDITION)
+def _wake_children(seats: Value, own: Value, threads: Value) -> None:
+    f, first = seats.f, own * _WOKEN_BY_EACH + 1
+    with f.loop(first, (first + _WOKEN_BY_EACH).min(threads)) as each:
+        seat = seats + each.index * SEAT_BYTES
+        with f.when(_read(seat + _ASLEEP).ne(0)), f.when(_change(seat + _ASLEEP, 1, 0)):
+            _libc(seats, "pthread_mutex_lock", seat + MUTEX)  # held by the sleeper until it really waits
+            _libc(seats, "pthread_mutex_unlock", seat + MUTEX)
+            _libc(seats, "pthread_cond_signal", seat + CONDITION)
 
 
 def _withdraw_or_wait(seats: Value, index: Value) -> None:
@@ -133,13 +185,15 @@ def _withdraw_or_wait(seats: Value, index: Value) -> None:
 
 
 def _serve(f: Function) -> None:
-    seats, own = f.parameters
-    seat = seats + own * SEAT_BYTES
+    (seat,) = f.parameters
+    own = (seat + INDEX).load(I64)
+    seats = seat + own * -SEAT_BYTES
     with f.forever(), f.forever() as worked:
         with f.loop(0, _SPINS):
             with f.when(_read(seat + _STATE).eq(_OFFERED)):
                 with f.when(_change(seat + _STATE, _OFFERED, _WORKING)):
-                    f.call(VOID, "drain", seats, (seat + _JOB).load(PTR), (seat + _SCRATCH).load(PTR), own)
+                    job, scratch = (seat + _JOB).load(PTR), (seat + _SCRATCH).load(PTR)
+                    f.call(VOID, "drain", seats, job, scratch, own, (seat + _THREADS).load(I64))
                     _set(seat + _STATE, _IDLE, "release")
                 f.jump(worked)
             _pause(f)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import math
+import os
 import time
 from pathlib import Path
 
@@ -20,11 +21,20 @@ from gemm.tune.machine import digest, this_machine
 FORMAT = 1
 MAX_AGE_S = 24 * 3600  # a probe that met a busy machine must not mislead for ever
 MAX_SWEEP_BYTES = 512 << 20
+LARGEST_HIDDEN_CACHE = 128 << 20  # above Altra's 32 MiB and the 96 MiB of Apple's largest chips
+_SHARE_OF_MEMORY = 8  # a small board has no such cache, and no room to sweep one
 
 
 def beyond_caches_bytes(cpu: Cpu) -> int:
-    """Enough that the start of a sweep has left every cache by its end."""
-    return min(2 * (cpu.l3_bytes + cpu.l2_bytes * max(cpu.cores // cpu.l2_sharers, 1)), MAX_SWEEP_BYTES)
+    """Enough that the start of a sweep has left every cache by its end.
+
+    Only x86 describes all of its caches. Elsewhere a system-level cache is outside the cores, and may go unreported.
+    """
+    known = 2 * (cpu.l3_bytes + cpu.l2_bytes * max(cpu.cores // cpu.l2_sharers, 1))
+    if cpu.arch == "x86_64" and cpu.l3_bytes:
+        return min(known, MAX_SWEEP_BYTES)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min(max(known, min(2 * LARGEST_HIDDEN_CACHE, memory // _SHARE_OF_MEMORY)), MAX_SWEEP_BYTES)
 
 
 def _path() -> Path:

@@ -13,6 +13,7 @@ import gemm
 from gemm.cpu import host
 from gemm.ir import I64, Module, Target, entry_point
 from gemm.runtime import Job, load
+from gemm.runtime.pool import pool
 from tests.engine.cases import full_range
 from tests.support import require
 
@@ -72,7 +73,7 @@ def test_a_forked_child_runs_and_compiles_with_threads_of_its_own():
                 signal.alarm(120)
                 fresh = gemm.MatMul(B[:, :7], gemm.Accumulate())
                 is_right = np.array_equal(op(a), expected) and np.array_equal(fresh(a), expected[:, :7])
-                os._exit(0 if is_right and threading.active_count() == 3 else 1)
+                os._exit(0 if is_right and pool().threads == 3 else 1)
             finally:
                 os._exit(2)
         stop.set()
@@ -83,7 +84,7 @@ def test_idle_threads_go_to_sleep_and_wake_for_work():
     require(Path("/proc/self/task").is_dir(), "/proc")
     op, a = gemm.MatMul(B, gemm.Accumulate(), plan=PLAN), full_range(RNG, (30, 96), np.int8)
     op(a)
-    tasks = [Path(f"/proc/self/task/{t.native_id}/stat") for t in threading.enumerate() if t.name == "gemm-pool"]
+    tasks = [stat for stat in Path("/proc/self/task").glob("*/stat") if "(gemm-pool)" in stat.read_text()]
     deadline = time.monotonic() + 30
     while (states := {task.read_text().rpartition(") ")[2][0] for task in tasks}) != {"S"}:
         assert time.monotonic() < deadline, states
