@@ -8,11 +8,12 @@ from typing import Any
 
 from gemm.cpu import Cpu
 from gemm.isa import Kernel, best, find_kernel, usable
-from gemm.spec import Workload, checks
+from gemm.spec import Problem, Workload, checks
 from gemm.spec.errors import BadTypeError, BadValueError
 
 from . import arm_gemm
 from .model import cheapest
+from .row_classes import refit, row_class
 from .scratch import scratch_for
 from .values import MOST_THREADS, Plan, Tile, round_up
 
@@ -45,6 +46,12 @@ def choose(
     inherited = checked_overrides(base)
     name = given.get("kernel") or inherited.get("kernel")
     kernels = (find_kernel(name, cpu),) if name else usable(best(cpu))
+    if rule == "model" and not given and not inherited:
+        problem = workload.problem
+        if problem.m != (rows := row_class(problem.rows)) or problem.batch > 1:
+            workload = dataclasses.replace(workload, problem=Problem(rows, problem.n, problem.k, 1, problem.multi))
+        plan = _choose(workload, cpu, kernels, rule, (), ())
+        return refit(plan, next(kernel for kernel in kernels if kernel.name == plan.kernel), problem.rows)
     source = "caller" if given else base.source if base else rule
     plan = _choose(workload, cpu, kernels, rule, tuple(given.items()), tuple(inherited.items()))
     return plan if source == plan.source else dataclasses.replace(plan, source=source)
@@ -61,7 +68,7 @@ def _choose(
 ) -> Plan:
     problem, n_multiple = workload.problem, workload.n_multiple
     if len(kernels) > 1 and (given or rule != "model"):  # blocks are counted in tiles, so the tile comes first
-        kernels = (find_kernel(_choose(workload, cpu, kernels, "model", (), ()).kernel, cpu),)
+        kernels = (find_kernel(choose(workload, cpu).kernel, cpu),)
     fixed: dict[str, Any] = {}
     warnings: list[str] = []
     if rule != "model":
