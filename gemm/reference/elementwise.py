@@ -33,7 +33,9 @@ def _sigmoid(x: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-x))
 
 
-_erfc = np.vectorize(math.erfc, otypes=[np.float64])
+def _erfc(x: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(math.erfc, np.ravel(x).data), np.float64, x.size).reshape(x.shape)
+
 
 _FORMULAS: dict[str, Callable[..., np.ndarray]] = {
     "addf": np.add,
