@@ -1,0 +1,1 @@
+"""Whole calls on a simulated Arm core. `python -m bench.arm --help` says how."""
