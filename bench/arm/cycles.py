@@ -41,7 +41,11 @@ def cycles(trace: Trace, core: str) -> np.ndarray:
     lines = np.array(_modelled(disassemble(words), core), object)
     if np.mean(lines[inverse] == "nop") > 0.05:
         raise RuntimeError("llvm-mca's model lacks more than a twentieth of the instructions")
-    timeline = _mca(lines[inverse].tolist(), core, "-timeline", "-timeline-max-cycles=0")["TimelineView"]
+    program = lines[inverse]
+    for last in np.flatnonzero(np.diff(positions, append=0) != 1):
+        if program[last].startswith("movprfx"):  # only the instruction that it prefixes may follow
+            program[last] = "nop"
+    timeline = _mca(program.tolist(), core, "-timeline", "-timeline-max-cycles=0")["TimelineView"]
     retired = np.maximum.accumulate([entry["CycleRetired"] for entry in timeline["TimelineInfo"]])
     return np.bincount(sample, np.diff(retired, prepend=0) * weights, len(trace.words))
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gemm.files import write_atomically
 from gemm.ir import Module
 from gemm.runtime.compiler import object_code
 
@@ -53,8 +54,7 @@ class Simulator:
         path = INSTALLED / "results" / f"{key[:24]}.json"
         if not path.exists():
             self._send({"job": job, "shape": shape, "peer": name})
-            path.parent.mkdir(exist_ok=True)
-            path.write_text(json.dumps(self._result()))
+            write_atomically(path, [json.dumps(self._result()).encode()], durable=False)
         return Result(*json.loads(path.read_text()))
 
     def _send(self, message: object) -> None:
