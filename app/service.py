@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from starlette.requests import Request
+
 from .errors import ServiceError, refusal
 from .fleet.kinds import kinds_for
 from .jobs.calls import Calls
@@ -42,10 +44,10 @@ class Service:
         else:
             self.jobs.requeue_remote()
 
-    async def call(self, task: str, payload: dict[str, Any]) -> Result:
-        """Run a task in the worker, and wait for its result."""
+    async def call(self, task: str, payload: dict[str, Any], request: Request) -> Result:
+        """Run a task in the worker, and wait for its result, on behalf of `request`."""
         self.refuse_if_draining()
-        return await self._calls.run(task, payload)
+        return await self._calls.run(task, payload, request)
 
     def submit(self, task: str, payload: dict[str, Any], label: str | None = None) -> str:
         """Store a job, and give its id. One that names a `cpu` is the fleet's. It blocks, so use a `def` route."""

@@ -30,5 +30,6 @@ async def graph(body: GraphRequest, request: Request, service: TheService) -> An
             field = f"nodes.{index}.weights"
             stored = await asyncio.to_thread(service.database.get, "weights", node.weights, field=field)
             sent |= {name: value for name, value in stored["defaults"].items() if sent.get(name) is None}
-    result = await service.call("graph", {"request": payload, "limits": settings.model_dump(include=_WORKER_LIMITS)})
+    task = {"request": payload, "limits": settings.model_dump(include=_WORKER_LIMITS)}
+    result = await service.call("graph", task, request)
     return as_accepted(request, GraphReply(**result))

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Query, Request
 
 from gemm import isa
 from gemm.cpu import host
@@ -17,13 +17,14 @@ router = new_router("machines")
 
 @router.get("/host")
 async def read_host(
+    request: Request,
     service: TheService,
     measure: Annotated[bool, Query(description="Probe the peak and bandwidths, unless that was done today")] = False,
 ) -> HostReply:
     """The CPU, its instruction sets and caches, and its measured rates."""
     rates = stored_rates()
     if measure and rates is None:
-        rates = Rates(**await service.call("probe", {}))
+        rates = Rates(**await service.call("probe", {}, request))
     return HostReply(
         **dict(this_host()),
         isas=[each.name for each in isa.available(host())],

@@ -31,7 +31,7 @@ async def run(body: RunRequest, request: Request, service: TheService) -> Any:
     limits.check_product(service.settings, problem, body.most_threads(), cold=body.cold)
     if body.a is not None:
         limits.check(service.settings, "max_body_bytes", "c, at four bytes a value", 4 * problem.macs // problem.k)
-    result = await service.call("run", payload | dataclasses.asdict(problem))
+    result = await service.call("run", payload | dataclasses.asdict(problem), request)
     c = result.pop("c", None)
     id = await asyncio.to_thread(add_run, service.database, result, body.label, _repeatable(body))
     return as_accepted(request, RunReply(**result, id=id, c=c))

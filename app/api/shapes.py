@@ -11,6 +11,7 @@ from gemm.files import home
 from ..errors import blaming, refusal
 from ..importers import parse_dimensions
 from ..importers.isolated import read_isolated
+from ..jobs.waiting import in_turn
 from ..schemas.shapes import ShapeList
 from .routing import TheService, new_router
 
@@ -43,5 +44,5 @@ async def read_shapes(
         async for chunk in request.stream():
             await asyncio.to_thread(file.write, chunk)
         file.flush()
-        async with _READERS:
+        async with in_turn(_READERS, request):
             return await read_isolated(file, dimensions, service.settings.read_timeout_s) | {"filename": filename}

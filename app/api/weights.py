@@ -33,7 +33,7 @@ async def pack(body: PackRequest, request: Request, service: TheService) -> Any:
         limits.check(service.settings, "max_body_bytes", "b, padded to tile", packed_bytes(problem, body.tile.tile()))
     await asyncio.to_thread(service.weights.check_room, body.b.nbytes)
     with service.weights.drafting() as id:
-        result = await service.call("pack", {"id": id, "request": body.payload()})
+        result = await service.call("pack", {"id": id, "request": body.payload()}, request)
         defaults = body.model_dump(mode="json", include={"bias", "quant"}, exclude_none=True)
         row = result.pop("stored") | {"id": id, "label": body.label, "defaults": defaults}
         stored = await asyncio.to_thread(service.weights.add, row)

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from gemm.tune.calibration import stored_rates
 
 from ..errors import ServiceError, from_exception
-from ..jobs.worker import Worker
+from ..jobs.worker import Worker, WorkerKilledError
 from ..logs import log
 from ..schemas.fleet import FleetWorker
 from ..schemas.host import describe_rates, this_host
@@ -132,7 +132,7 @@ class Member:
                 self._beat()
 
     def _run(self, attempt: Attempt) -> Report | None:
-        """None if this worker is stopping, which leaves the part to another."""
+        """None if this worker is stopping or its process was killed, which leaves the part to be sent again."""
         ticket = attempt.ticket
 
         def keep(progress: float, result: Result | None) -> None:
@@ -143,6 +143,8 @@ class Member:
             REQUESTS[ticket.task].model_validate(ticket.request).check(self._settings)
             payload = ticket.request | ticket.step
             result = self._process.run(ticket.task, payload, ticket.previous, keep, lambda: attempt.order != "run")
+        except WorkerKilledError:
+            return None
         except (ServiceError, ValueError, TypeError) as error:
             if (failure := from_exception(error)).status == 503:
                 return None

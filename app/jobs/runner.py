@@ -11,10 +11,10 @@ from ..settings import Settings
 from ..store.jobs import Jobs
 from ..tasks.control import Result
 from ..tasks.turn import open_lock, try_lock
-from .worker import Worker
+from .worker import Worker, WorkerKilledError
 
 IDLE_S = 1.0
-MAX_ATTEMPTS = 5  # a job that takes the whole service down must not do so for ever
+MAX_ATTEMPTS = 5  # a job that gets its worker or the whole service killed must not do so for ever
 
 
 class JobRunner:
@@ -79,6 +79,10 @@ class JobRunner:
                 on_progress=lambda progress, result: self._report(id, progress, result),
                 is_cancelled=lambda: self._jobs.is_cancel_requested(id),
             )
+        except WorkerKilledError as error:
+            if job["attempts"] < MAX_ATTEMPTS:  # it is still the oldest unfinished job, so it is claimed again
+                return log("job will be tried again", logging.WARNING, job=id, reason=error.detail)
+            return self._finish(id, error=f"{MAX_ATTEMPTS} workers were lost while they ran this job: {error.detail}")
         except ServiceError as error:
             return self._jobs.requeue(id) if self._stopped.is_set() else self._finish(id, error=error.detail)
         return self._finish(id, result)

@@ -20,6 +20,12 @@ from ..tasks.control import Result
 
 POLL_S = 0.1
 START_S = 30.0  # for a new process to import the engine
+# A process brings these on itself, and would again. Any other signal comes from outside, as from the OOM killer.
+FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGTRAP, signal.SIGSYS)
+
+
+class WorkerKilledError(ServiceError):
+    """The task is not known to be at fault, so it is worth another attempt."""
 
 
 class Worker:
@@ -122,7 +128,8 @@ class Worker:
         if reason == "hang":
             return ServiceError(504, "the worker process hung, and was replaced (GEMMTUNE_HANG_TIMEOUT_S)")
         how = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit status {code}"
-        return ServiceError(500, f"the worker process crashed ({how}), and was replaced")
+        kind = WorkerKilledError if code < 0 and -code not in FAULTS else ServiceError
+        return kind(500, f"the worker process crashed ({how}), and was replaced")
 
 
 def _timeval(seconds: float) -> bytes:

@@ -119,6 +119,12 @@ def test_a_crash_of_generated_code_fails_that_job_alone(rack):
     assert "crashed (signal 11" in rack.service.wait(id)["error"]
 
 
+def test_a_job_whose_process_is_killed_is_tried_again(rack):
+    id = rack.tune(rack.kind, 1.5, n=1024, k=1024)
+    rack.runner_of(id).signal_job_process(signal.SIGKILL)
+    assert assert_done_once(rack, id)["attempts"] == 2
+
+
 def test_no_job_is_lost_or_stored_twice_when_a_worker_is_killed(rack):
     ids = [rack.tune(rack.kind, 3, n=1024, k=1024), rack.tune(rack.kind), rack.tune(rack.kind)]
     rack.runner_of(ids[0]).kill()

@@ -1,8 +1,10 @@
 """Crashes, hangs, restarts and full disks, with the real processes."""
 
 import concurrent.futures
+import json
 import os
 import signal
+import socket
 import sys
 import threading
 from pathlib import Path
@@ -80,6 +82,51 @@ def test_a_run_gets_its_turn_and_a_crash_fails_only_its_own_work():
         assert service.wait(next_up)["state"] == "done"
         assert service.ok("/v1/run", SMALL)["verified"]
         assert 'gemmtune_worker_failures_total{reason="crash"} 2' in service.get("/metrics").text
+
+
+def test_waiting_work_is_dropped_when_its_client_leaves():
+    def until_waiting(count):
+        until(lambda: f"gemmtune_calls_waiting {count}.0" in service.get("/metrics").text, f"{count} calls")
+
+    def send():
+        client, body = socket.create_connection((service.base_url.host, service.base_url.port)), json.dumps(SMALL)
+        head = f"POST /v1/run HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+        client.sendall((head + body).encode())
+        return client
+
+    with concurrent.futures.ThreadPoolExecutor() as pool, serve(max_queue=4) as service:
+        os.kill(service.worker_pid("calls"), signal.SIGSTOP)
+        first = pool.submit(service.ok, "/v1/run", SMALL)
+        until_waiting(1)
+        clients = [send() for _ in range(3)]
+        until_waiting(4)
+        service.refused("/v1/run", SMALL, 429)
+        for client in clients:
+            client.close()
+        until_waiting(1)
+        live = pool.submit(service.ok, "/v1/run", SMALL)
+        until_waiting(2)
+        os.kill(service.worker_pid("calls"), signal.SIGCONT)
+        assert first.result()["verified"] and live.result()["verified"]
+        assert service.ok("/v1/runs")["total"] == 2
+
+
+def test_a_job_whose_worker_is_killed_is_tried_again_but_not_for_ever():
+    def kill_attempt(id, attempt):
+        service.job_when(id, lambda job: job["attempts"] == attempt)
+        until(lambda: len(service.events("worker started")) == 2 + len(killed), "the job's worker")
+        killed.append(service.worker_pid("jobs"))
+        os.kill(killed[-1], signal.SIGKILL)
+
+    killed = []
+    with serve() as service:
+        doomed, spared = (service.ok("/v1/tune", body)["id"] for body in (LONG, SMALL | {"budget_s": 0.2}))
+        for attempt in range(1, 6):
+            kill_attempt(doomed, attempt)
+        kill_attempt(spared, 1)
+        assert "5 workers were lost" in service.wait(doomed)["error"]
+        job = service.wait(spared)
+        assert (job["state"], job["attempts"]) == ("done", 2)
 
 
 def test_a_hung_job_fails_and_frees_the_machine():
