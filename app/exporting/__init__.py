@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from gemm.cpu import Cpu, host, with_caches
+from gemm.cpu import Cpu, host, is_same_cpu, with_caches
 from gemm.export import WantedLoop, WantedProduct, cpu_of_machine, require_bundle_name, usual_system
 from gemm.spec.epilogue import parse_epilogue
 
@@ -12,7 +12,7 @@ from ..errors import ServiceError, blaming, refusal
 from ..schemas.export import ExportRequest
 from ..settings import Settings
 from .sources import Entry, Source, read_source
-from .winners import Winner, is_same_cpu, stored_winner
+from .winners import Winner, stored_winner
 
 MOST_ROWS = 2**31 - 1
 

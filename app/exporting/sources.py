@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from gemm.cpu import is_same_cpu
 from gemm.export import Workload, keywords_of_name
 from gemm.spec import Problem
 from gemm.spec.epilogue import parse_epilogue
@@ -23,7 +24,7 @@ from ..schemas.export import ExportRequest
 from ..schemas.model_tuning import ModelTuneRequest, ModelTuneResult, ShapeWorkload, TunedShape
 from ..store.jobs import UNFINISHED
 from ..tasks.model.layer import workloads_of
-from .winners import Winner, is_same_cpu
+from .winners import Winner
 
 _STEPS: TypeAdapter[list[Step]] = TypeAdapter(Steps)
 _NOTES = {

@@ -5,20 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from gemm.cpu import Cpu
+from gemm.cpu import Cpu, is_same_cpu
 from gemm.export import Measurement, WantedProduct, Workload
 from gemm.isa import kernels
 from gemm.spec import Problem
 from gemm.tune import records
 from gemm.tune.record_format import Record
 from gemm.tune.space import PARAMETERS
-
-# Not the name, as a preset is often named after its board; nor L3, which varies with the size of the chip.
-_TRAITS = ("arch", "llvm_name", "vector_bits", "streaming_bits", "l1_bytes", "l2_bytes")
-
-
-def is_same_cpu(machine: Mapping[str, Any], cpu: Cpu) -> bool:
-    return set(machine["features"]) == cpu.features and all(machine[name] == getattr(cpu, name) for name in _TRAITS)
 
 
 @dataclass(frozen=True)

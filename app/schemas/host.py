@@ -24,6 +24,10 @@ class Processor(Caches):
     features: list[str]
     cores: int = Field(description="That this process may use")
     cache_source: str = Field(description="sysfs, sysctl, preset, caller, or default where none could be found")
+    # None from a worker or a stored result of version 0.1.0.
+    llvm_name: str | None = Field(default=None, description="LLVM's name for the kind of core")
+    vector_bits: int | None = Field(default=None, description="Of SVE, RISC-V V or HVX; 0 without them")
+    streaming_bits: int | None = Field(default=None, description="Of SME; 0 without it")
 
 
 class Host(Processor):
@@ -56,6 +60,9 @@ def describe_cpu(cpu: Cpu) -> Processor:
         l2_bytes=cpu.l2_bytes,
         l3_bytes=cpu.l3_bytes,
         cache_source=cpu.cache_source,
+        llvm_name=cpu.llvm_name,
+        vector_bits=cpu.vector_bits,
+        streaming_bits=cpu.streaming_bits,
     )
 
 

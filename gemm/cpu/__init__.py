@@ -4,5 +4,6 @@ from .caches import parse_size, with_caches
 from .catalog import Preset, preset, presets
 from .description import Cpu
 from .detect import host
+from .identity import is_same_cpu
 
-__all__ = ["Cpu", "Preset", "host", "parse_size", "preset", "presets", "with_caches"]
+__all__ = ["Cpu", "Preset", "host", "is_same_cpu", "parse_size", "preset", "presets", "with_caches"]
