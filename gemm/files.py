@@ -5,12 +5,18 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+# Nothing can be read or made below a device, so this is a home that cannot be written, which every user of one allows.
+NO_HOME = Path(os.devnull, "GEMMTUNE_HOME-is-not-set")
+
 
 def home() -> Path:
-    """`GEMMTUNE_HOME`, or `gemmtune` in the user's data folder."""
-    if chosen := os.environ.get("GEMMTUNE_HOME"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "gemmtune"
+    """`GEMMTUNE_HOME`, or `gemmtune` in the user's data folder, or NO_HOME for a user who has none."""
+    try:
+        if chosen := os.environ.get("GEMMTUNE_HOME"):
+            return Path(chosen).expanduser()
+        return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "gemmtune"
+    except RuntimeError:  # no HOME and no passwd entry, as in many containers
+        return NO_HOME
 
 
 def write_atomically(path: Path, parts: Iterable[bytes | memoryview], *, durable: bool = True) -> None:

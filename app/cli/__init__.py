@@ -1,11 +1,15 @@
 """The `gemmtune` command. Each subcommand is a module with `add_arguments(parser)` and `main(args)`."""
 
 import argparse
+import contextlib
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
+
+from gemm.files import NO_HOME, home
 
 from ..errors import ServiceError, from_exception
 
@@ -37,11 +41,27 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+@contextlib.contextmanager
+def _some_home(command: str) -> Iterator[None]:
+    """A command's locks and database need a folder, which its worker processes share."""
+    if home() != NO_HOME:
+        yield
+        return
+    print(f"gemmtune {command}: this user has no home, so nothing is kept; set GEMMTUNE_HOME", file=sys.stderr)
+    with tempfile.TemporaryDirectory(prefix="gemmtune-") as folder:
+        os.environ["GEMMTUNE_HOME"] = folder
+        try:
+            yield
+        finally:
+            del os.environ["GEMMTUNE_HOME"]
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     args = _parser(argv[0] if argv else None).parse_args(argv)
     try:
-        status = args.main(args) or 0
+        with _some_home(args.command):
+            status = args.main(args) or 0
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
