@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from gemm.spec.errors import BadValueError
 
-_LONGEST = 48
+_USUAL, _LONGEST = 48, 80
 _OTHER_FILES = ("example", "makefile")
 
 
@@ -17,8 +17,17 @@ def require_bundle_name(name: str) -> None:
 
 
 def identifier(text: str) -> str:
-    """Fit to follow a prefix, and perhaps empty. A long name keeps its end, which tells layers apart."""
-    return "_".join(_words(text))[-_LONGEST:].lstrip("_")
+    """Fit to follow a prefix, and perhaps empty. A long name keeps its last words, which tell layers apart.
+
+    The word that crosses the usual length is kept too: it may be all that parts an encoder from a decoder.
+    """
+    kept = ""
+    for word in reversed(_words(text)):
+        longer = f"{word}_{kept}" if kept else word[-_LONGEST:]
+        if len(kept) + 1 >= _USUAL or len(longer) > _LONGEST:
+            break
+        kept = longer
+    return kept
 
 
 def _words(text: str) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from gemm.codegen.rope import frequency_table
 from gemm.ops.layout import Layout
 from gemm.spec.epilogue import PRODUCT, Epilogue
+from gemm.spec.errors import BadValueError
 from gemm.spec.rope import SECTIONS
 from gemm.spec.steps import OPERANDS, Step, value_types
 
@@ -38,10 +39,13 @@ class Operand:
         }.get(self.extent, ())
 
 
-def operands_of(epilogue: Epilogue, start_dtype: str) -> tuple[dict[str, Operand], dict[str, str]]:
+def operands_of(
+    epilogue: Epilogue, start_dtype: str, n: int | None = None
+) -> tuple[dict[str, Operand], dict[str, str]]:
     """By name, what the steps read besides the value that they start from; and the type of every value.
 
     A single number is compiled in. An array is an input of the call, even where the steps came with its values.
+    Its rows must hold `n` values; a loop takes any n, so there the arrays must agree with each other.
     """
     operands: dict[str, Operand] = {}
     types = {PRODUCT: start_dtype}
@@ -52,6 +56,10 @@ def operands_of(epilogue: Epilogue, start_dtype: str) -> tuple[dict[str, Operand
                 continue
             given = epilogue.constants.get(name)
             extent, width = _extent(step, role, name, given)
+            if given is not None and extent in ("column", "full"):
+                n = n or given.shape[-1]
+                if given.shape[-1] != n:
+                    raise BadValueError(step.field(role), f"has rows of {given.shape[-1]} values, but n is {n}")
             constant = given.reshape(()) if given is not None and extent == "constant" else None
             types[name] = allowed[0] if given is None or role == "positions" else given.dtype.name
             if role == "weights":

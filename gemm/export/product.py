@@ -109,7 +109,7 @@ class ProductKernel:
             )
         self._b = np.broadcast_to(np.zeros((), workload.b_dtype), (self.multi, self.k, self.n))
         require_weights(self._b)
-        self.operands, types = operands_of(workload.epilogue, "float32")
+        self.operands, types = operands_of(workload.epilogue, "float32", self.n)
         self.tables = frequency_tables(rope_step(workload.epilogue.steps))
         plain_type = "int32" if workload.stage == "accumulate" else types[workload.epilogue.result]
         self.source = Operand("a", workload.a_dtype, "full")

@@ -44,6 +44,7 @@ def test_the_releases_c_program_runs_on_todays_bundle(command, tmp_path):
     for name in ("example.c", "example.h"):
         shutil.copy(FILES / "bundle" / name, tmp_path)
     subprocess.run(["make", "check", "CFLAGS=-O0"], cwd=tmp_path, check=True)
+    assert (tmp_path / "liblayer.a").exists()
 
 
 def test_a_break_is_seen():
