@@ -11,7 +11,7 @@ from typing import Any
 from gemm.spec.errors import BadTypeError, BadValueError
 
 from .caches import parse_size
-from .description import Cpu
+from .description import CoreCosts, Cpu
 
 Part = tuple[int, int]  # implementer and part number, from an Arm core's MIDR register
 
@@ -54,6 +54,16 @@ def by_part(part: Part | None) -> Preset | None:
     return next((entry for entry in presets() if part in entry.parts), None) if part else None
 
 
+def with_figures(cpu: Cpu) -> Cpu:
+    """Where the figures for a prediction come from: `cpu` itself, or for a host the preset of its kind of core."""
+    return cpu if cpu.macs_per_cycle else _of_core(cpu.llvm_name) or cpu
+
+
+@functools.cache
+def _of_core(llvm_name: str) -> Cpu | None:
+    return next((entry.cpu for entry in presets() if entry.cpu.llvm_name == llvm_name), None)
+
+
 @functools.cache
 def _by_key() -> dict[str, Cpu]:
     return {_key(alias): entry.cpu for entry in presets() for alias in (entry.cpu.name, *entry.aliases)}
@@ -84,6 +94,7 @@ def _build(name: str, own: dict[str, Any], entries: dict[str, Any], sources: dic
         macs_per_cycle=tuple(figures["macs_per_cycle"].items()),
         memory_bytes_per_s=figures["memory_bytes_per_s"],
         core_memory_bytes_per_s=figures["core_memory_bytes_per_s"],
+        costs=CoreCosts(**figures.get("costs", {})),
     )
     inherited = [field for field in core.get("unverified", ()) if field not in own]
     return Preset(

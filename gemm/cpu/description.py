@@ -1,6 +1,24 @@
 """What the planner and the code generator need to know about a CPU."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class CoreCosts(NamedTuple):
+    """The cycles that a core spends around the inner loop, with its data in L1. A vector is one of 32-bit values."""
+
+    call: float = 100
+    item: float = 150  # in each k block
+    tile: float = 14
+    stored_vector: float = 1  # of a tile's sums
+    packed_row: float = 14  # in each k block
+    packed_value: float = 0.15
+    ranged_row: float = 40  # to find the scale of a float row
+    quantized_value: float = 0.5  # beyond its packing
+    finished_row: float = 6  # in each n block
+    finished_vector: float = 2
+    requantized_vector: float = 1.5  # beyond its finishing
+    step_vector: float = 4  # for each step of an epilogue
 
 
 @dataclass(frozen=True)
@@ -28,3 +46,4 @@ class Cpu:
     macs_per_cycle: tuple[tuple[str, float], ...] = ()  # one core's exact int8 peak, by the feature that gives it
     memory_bytes_per_s: float = 0.0  # all cores together
     core_memory_bytes_per_s: float = 0.0  # what one core can draw
+    costs: CoreCosts = CoreCosts()  # noqa: RUF009 (it is immutable)

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from gemm.cpu import Cpu, presets
+from gemm.cpu import Cpu, with_figures
 from gemm.ir import I1, I8, I16, I32, I64, Function, Type, Value, join
 
 from .common import pinned, plain_dot
@@ -16,9 +16,7 @@ _MOST_AHEAD = 4  # loads of B in flight on an in-order core: enough to cover a h
 
 def macs_per_cycle(cpu: Cpu, feature: str, usual: float) -> float:
     """The core's peak with this feature. A host has no figures of its own, and takes those of its kind of core."""
-    alike = (entry.cpu for entry in presets() if entry.cpu.llvm_name == cpu.llvm_name)
-    known = cpu if cpu.macs_per_cycle else next(alike, cpu)
-    return dict(known.macs_per_cycle).get(feature, usual)
+    return dict(with_figures(cpu).macs_per_cycle).get(feature, usual)
 
 
 def whole_panels(tiles: Iterable[tuple[int, int]], width: int) -> tuple[tuple[int, int], ...]:

@@ -33,6 +33,7 @@ class Strassen(Method):
             tile=plain.tile * products,
             stored_vector=parts,
             sums_passes=terms,
+            multiplies=products / 8**self.levels,
             b_reads=2 * products / parts,
         )
 
