@@ -2,18 +2,13 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
-from gemm import isa
 from gemm.cpu import Cpu
-from gemm.plan import Plan, Tile, arm_gemm, choose, describe, tile_of
-from gemm.plan.cost import CostModel, Rates
-from gemm.plan.roofline import Roofline, predict
-from gemm.plan.values import round_up
-from gemm.spec import Problem, Workload
-from gemm.tune.calibration import roofline_of
+from gemm.plan import Prediction, Rates, Roofline, Tile, arm_gemm, choose, describe, predict_beside, round_up, tile_of
+from gemm.spec import Accumulate, Dequantize, Problem, Requantize, Workload
 
 from .schemas.base import Positive, Reply, examples
 from .schemas.epilogue import Steps, n_multiple
@@ -22,6 +17,7 @@ from .schemas.plan import DescribedPlan, TileSpec
 from .schemas.problem import ProblemRequest, Sizes
 from .schemas.quant import Quant
 
+_STAGES = {Accumulate: "accumulate", Dequantize: "dequantize", Requantize: "requantize"}
 FOREIGN_TILE = (
     "Blocks, window and packed_bytes are for the tile given. The other fields describe gemmtune's own kernel with "
     "those blocks."
@@ -37,12 +33,45 @@ class PlanRequest(ProblemRequest):
 
     tile: TileSpec | None = Field(default=None, description="Plan for another library's kernel, which has this tile")
     threads: Positive | None = Field(default=None, description="The most to use; all the CPU's cores unless given")
-    quant: Quant | None = Field(default=None, description="Only the size of its output counts here, in the roofline")
+    cold: bool = Field(default=False, description="The weights come from memory on every call, as in a large model")
+    a_dtype: Literal["int8", "uint8", "float32", "float16"] = Field(
+        default="int8", description="A float A is quantized in each call"
+    )
+    quant: Quant | None = Field(
+        default=None,
+        description="Only its kind counts here. Without it, C is float32 if A is a float, and else a byte.",
+    )
     epilogue: Steps | None = Field(default=None, description="With RoPE, an n block holds whole heads")
+
+    def workload(self) -> Workload:
+        problem, is_float = self.problem(), self.a_dtype.startswith("float")
+        stage, c_dtype = ("dequantize", "float32") if is_float else ("requantize", self.a_dtype)
+        if self.quant:
+            given = self.quant.stage_for(problem)
+            stage, c_dtype = _STAGES[type(given)], given.out_type("int8").name
+        return Workload(
+            problem,
+            a_dtype=self.a_dtype,
+            stage=stage,
+            c_dtype=c_dtype,
+            steps=tuple(step["op"] for step in self.epilogue or ()),
+            n_multiple=n_multiple(self.epilogue, problem.n),
+            threads=self.threads,
+            cold=self.cold,
+        )
+
+
+class PredictedTraffic(Reply):
+    """The bytes that one call should move, on all threads together."""
+
+    l1_bytes: int = Field(description="Into L1")
+    l2_bytes: int = Field(description="Into L2")
+    memory_bytes: int = Field(description="From memory")
 
 
 class PredictedPlan(DescribedPlan):
-    predicted_s: float = Field(description="The cost model's estimate, which ranks plans. It is not a timing.")
+    predicted_s: float = Field(description="The cost model's estimate, never below the roofline's. It is not a timing.")
+    traffic: PredictedTraffic
 
 
 class Plans(Reply):
@@ -55,44 +84,47 @@ class PlansReply(Reply):
     problem: Sizes
     cpu: Processor
     predicted: bool = Field(default=True, description="Always true: nothing was run")
+    weights: Literal["warm", "cold"] = Field(description="Warm ones stay in whichever caches can hold them")
     plans: Plans
-    roofline: Roofline | None = Field(description="From a preset's figures, or from this host's probe if it has one")
+    roofline: Roofline | None = Field(
+        description="At the rates of the predictions: a preset's, or this host's. None until the host has been probed."
+    )
     notes: list[str]
 
 
 def plans_for(request: PlanRequest, rates: Rates | None) -> PlansReply:
     """`rates` are this host's measured ones, if it has any."""
-    problem, cpu = request.problem(), request.target_cpu()
-    foreign, heads = request.tile.tile() if request.tile else None, n_multiple(request.epilogue, problem.n)
-    multiple = math.lcm(heads, foreign.out_width if foreign else 1)
-    workload = Workload(problem, n_multiple=heads, threads=request.threads)
-    model = choose(dataclasses.replace(workload, n_multiple=multiple), cpu)
-    tile = foreign or tile_of(model, cpu)
-    costs, kernel = CostModel(workload, cpu), isa.find_kernel(model.kernel, cpu)
-
-    def described(plan: Plan) -> dict[str, Any]:
-        return describe(workload, plan, cpu) | {"predicted_s": costs.seconds(kernel, plan)}
-
-    plans = {"model": described(model)}
+    workload, cpu, foreign = request.workload(), request.target_cpu(), request.tile and request.tile.tile()
+    problem, heads, rates = workload.problem, workload.n_multiple, None if request.cpu else rates
     if foreign:
-        plans["model"] |= _for_tile(problem, tile, round_up(model.k_block, tile.k_unroll), model.n_block)
-    by_blocks: dict[tuple[int, int], dict[str, Any]] = {}  # the two rules often agree
-    for rule in arm_gemm.RULES:
-        # The rule's own figures, exactly as arm_gemm has them, over those of our kernel when it takes these blocks.
-        blocking = arm_gemm.blocking(rule, problem, tile, cpu.l1_bytes, cpu.l2_bytes)
-        k_block, n_block = blocking.k_block, round_up(blocking.n_block, math.lcm(tile.out_width, heads))
-        if (k_block, n_block) not in by_blocks:
-            fixed = {"kernel": model.kernel, "k_block": k_block, "n_block": n_block, "order": "rows"}
-            ours = choose(workload, cpu, overrides=fixed)
-            by_blocks[k_block, n_block] = described(ours) | _for_tile(problem, tile, k_block, n_block)
-        plans[rule] = by_blocks[k_block, n_block] | {"source": rule, "warnings": blocking.warnings}
+        workload = dataclasses.replace(workload, n_multiple=math.lcm(heads, foreign.out_width))
+    tile = foreign or tile_of(choose(workload, cpu), cpu)
+    blockings = {rule: arm_gemm.blocking(rule, problem, tile, cpu.l1_bytes, cpu.l2_bytes) for rule in arm_gemm.RULES}
+    blocks = {
+        rule: {"k_block": each.k_block, "n_block": round_up(each.n_block, math.lcm(tile.out_width, heads))}
+        for rule, each in blockings.items()
+    }
+    predictions = predict_beside(workload, cpu, rates, {rule: blocks[rule] | {"order": "rows"} for rule in blocks})
+    plans = {name: _described(workload, prediction, cpu) for name, prediction in predictions.items()}
+    # A rule's own figures, exactly as arm_gemm has them, go over those of our kernel when it takes these blocks.
+    for rule, blocking in blockings.items():
+        plans[rule] |= _for_tile(problem, tile, **blocks[rule]) | {"source": rule, "warnings": blocking.warnings}
+    model = predictions["model"]
+    if foreign:
+        plans["model"] |= _for_tile(problem, tile, round_up(model.plan.k_block, tile.k_unroll), model.plan.n_block)
     return PlansReply(
         problem=Sizes(**vars(problem)),
         cpu=describe_cpu(cpu),
+        weights="cold" if workload.cold else "warm",
         plans=Plans.model_validate(plans),
-        roofline=_roofline(request, problem, model, cpu, rates),
+        roofline=model.roofline if request.cpu or rates else None,
         notes=[FOREIGN_TILE] if foreign else [],
     )
+
+
+def _described(workload: Workload, prediction: Prediction, cpu: Cpu) -> dict[str, Any]:
+    figures = {"predicted_s": prediction.seconds, "traffic": prediction.traffic._asdict()}
+    return describe(workload, prediction.plan, cpu) | figures
 
 
 def _for_tile(problem: Problem, tile: Tile, k_block: int, n_block: int) -> dict[str, Any]:
@@ -103,11 +135,3 @@ def _for_tile(problem: Problem, tile: Tile, k_block: int, n_block: int) -> dict[
         "window": arm_gemm.window(problem, tile, n_block),
         "packed_bytes": arm_gemm.packed_bytes(problem, tile),
     }
-
-
-def _roofline(request: PlanRequest, problem: Problem, plan: Plan, cpu: Cpu, rates: Rates | None) -> Roofline | None:
-    c_itemsize = request.quant.stage_for(problem).out_type("int8").itemsize if request.quant else 1
-    if request.cpu is not None:
-        features = isa.find_kernel(plan.kernel, cpu).isa.needs
-        return predict(problem, cpu, plan.threads, features, c_itemsize=c_itemsize)
-    return roofline_of(Workload(problem, c_dtype=f"int{8 * c_itemsize}"), plan, cpu, rates) if rates else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from fastapi import Request, Response
 
-from gemm.plan.cost import Rates
+from gemm.plan import Rates
 from gemm.tune.calibration import stored_rates
 
 from .. import limits

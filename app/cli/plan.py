@@ -14,6 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("shape", type=options.shape, metavar="MxNxK")
     options.add_problem(parser)
     options.add_target(parser)
+    parser.add_argument("--cold", action="store_true", help="predict with the weights out of cache")
+    parser.add_argument("--a-dtype", choices=("int8", "uint8", "float32", "float16"), help="(default: int8)")
     parser.add_argument("--tile", type=_tile, metavar="HxWxU", help="plan for another library's tile, such as 4x16x4")
     parser.add_argument("--epilogue", type=options.json_value, metavar="JSON", help="a list of fused steps, or @FILE")
 
@@ -37,7 +39,7 @@ def _show(reply: PlansReply) -> None:
     plans = dict(reply.plans)
     columns = [_facts(plan) for plan in plans.values()]
     display.table(("", *plans), ([name, *(facts[name] for facts in columns)] for name in columns[0]))
-    display.say("", "Predicted: nothing was run.")
+    display.say("", f"Predicted: nothing was run. The weights are taken to be {reply.weights}.")
     if line := reply.roofline:
         rates = "the preset's figures" if line.predicted else "this machine's measured rates"
         display.say(f"Roofline, from {rates}: at most {line.limit_gops:.0f} GOP/s, bound by {line.bound}.")
@@ -51,5 +53,8 @@ def _facts(plan: PredictedPlan) -> dict[str, object]:
         "packed B": display.size(plan.packed_bytes),
         "L1 working set": display.size(plan.working_set.l1_bytes),
         "L2 working set": display.size(plan.working_set.l2_bytes),
+        "into L1": display.size(plan.traffic.l1_bytes),
+        "into L2": display.size(plan.traffic.l2_bytes),
+        "from memory": display.size(plan.traffic.memory_bytes),
         "predicted time": display.seconds(plan.predicted_s),
     }

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from gemm import isa
 from gemm.cpu import Cpu, host
-from gemm.plan.cost import Rates
+from gemm.plan import Rates
 
 from .base import Reply
 
@@ -41,6 +41,7 @@ class Measured(Reply):
     l2_bytes_per_s: float
     l3_bytes_per_s: float
     memory_bytes_per_s: float
+    shared_memory_bytes_per_s: float | None = Field(default=None, description="Of all usable cores together")
 
 
 class HostReply(Host):
@@ -74,6 +75,7 @@ def describe_rates(rates: Rates | None) -> Measured | None:
         l2_bytes_per_s=rates.l2_bytes_per_s,
         l3_bytes_per_s=rates.l3_bytes_per_s,
         memory_bytes_per_s=rates.memory_bytes_per_s,
+        shared_memory_bytes_per_s=rates.shared_memory_bytes_per_s,
     )
 
 

@@ -46,6 +46,7 @@ class PlanOverrides(PlanChoices):
     scratch_bytes: Any = None
     working_set: Any = None
     predicted_s: Any = None
+    traffic: Any = None
 
     def overrides(self) -> dict[str, Any]:
         return self.model_dump(include=set(PlanChoices.model_fields), exclude_none=True)

@@ -67,7 +67,7 @@ class PeakSpec:
 
 @dataclass(frozen=True)
 class ReadSpec:
-    """Reads `streams` stretches of `length` bytes side by side, from `data` on."""
+    """Reads `streams` stretches of `length` bytes side by side. After `passes` items it goes on to the next ones."""
 
     target: Target
     streams: int
@@ -80,8 +80,9 @@ class ReadSpec:
         module, vector = Module(self.target), I32 * self.target.lanes
         f, args, scratch, begin, end, _ = entry_point(module)
         data, length = args.pointer("data"), args.integer("length")
-        starts = [data + length * stream for stream in range(self.streams)]
-        with f.loop(begin, end):
+        with f.loop(begin, end) as item:
+            first = item.index // args.integer("passes") * self.streams
+            starts = [data + length * (first + stream) for stream in range(self.streams)]
             with f.loop(0, length, self.step_bytes, carry=[f.constant(vector, 0)] * _READ_VECTORS) as loop:
                 places = [
                     start + loop.index + at for start in starts for at in range(0, self.step_bytes, vector.nbytes)

@@ -8,12 +8,12 @@ from typing import Any
 
 from gemm.cpu import Cpu
 from gemm.isa import Kernel, best, find_kernel, usable
-from gemm.spec import Problem, Workload, checks
+from gemm.spec import Workload, checks
 from gemm.spec.errors import BadTypeError, BadValueError
 
 from . import arm_gemm
 from .model import cheapest
-from .row_classes import refit, row_class
+from .row_classes import of_class, refit
 from .scratch import scratch_for
 from .values import MOST_THREADS, Plan, Tile, round_up
 
@@ -47,11 +47,8 @@ def choose(
     name = given.get("kernel") or inherited.get("kernel")
     kernels = (find_kernel(name, cpu),) if name else usable(best(cpu))
     if rule == "model" and not given and not inherited:
-        problem = workload.problem
-        if problem.m != (rows := row_class(problem.rows)) or problem.batch > 1:
-            workload = dataclasses.replace(workload, problem=Problem(rows, problem.n, problem.k, 1, problem.multi))
-        plan = _choose(workload, cpu, kernels, rule, (), ())
-        return refit(plan, next(kernel for kernel in kernels if kernel.name == plan.kernel), problem.rows)
+        plan = _choose(of_class(workload), cpu, kernels, rule, (), ())
+        return refit(plan, next(kernel for kernel in kernels if kernel.name == plan.kernel), workload.problem.rows)
     source = "caller" if given else base.source if base else rule
     plan = _choose(workload, cpu, kernels, rule, tuple(given.items()), tuple(inherited.items()))
     return plan if source == plan.source else dataclasses.replace(plan, source=source)
@@ -72,7 +69,7 @@ def _choose(
     fixed: dict[str, Any] = {}
     warnings: list[str] = []
     if rule != "model":
-        blocking = arm_gemm.blocking(rule, problem, _tile(kernels[0]), cpu.l1_bytes, cpu.l2_bytes)
+        blocking = arm_gemm.blocking(rule, problem, Tile.of(kernels[0]), cpu.l1_bytes, cpu.l2_bytes)
         fixed = {"k_block": blocking.k_block, "n_block": blocking.n_block, "order": "rows"}
         warnings += blocking.warnings
     fixed |= dict(inherited) | dict(given)
@@ -120,17 +117,13 @@ def checked_overrides(overrides: Mapping[str, Any] | Plan | None) -> dict[str, A
 
 
 def tile_of(plan: Plan, cpu: Cpu) -> Tile:
-    return _tile(find_kernel(plan.kernel, cpu))
-
-
-def _tile(kernel: Kernel) -> Tile:
-    return Tile(kernel.out_height, kernel.out_width, kernel.isa.layout.k_step)
+    return Tile.of(find_kernel(plan.kernel, cpu))
 
 
 def describe(workload: Workload, plan: Plan, cpu: Cpu) -> dict[str, Any]:
     """The plan, with what follows from it. `working_set` is the bytes that should stay in each cache."""
     problem, kernel = workload.problem, find_kernel(plan.kernel, cpu)
-    layout, tile = kernel.isa.layout, _tile(kernel)
+    layout, tile = kernel.isa.layout, Tile.of(kernel)
     packed_bytes = layout.packed_bytes(problem.multi, problem.k, problem.n)
     scratch = scratch_for(kernel, plan, problem.k)
     held_bytes = scratch.nbytes - (scratch.sums_at - scratch.spare_at)  # spare room is only used in passing

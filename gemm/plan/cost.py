@@ -1,167 +1,165 @@
 """The cost model: how long a plan should take. It ranks plans, and is never reported as a timing."""
 
 import functools
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
-from gemm.cpu import Cpu
-from gemm.isa import Kernel, best, find_kernel
+from gemm.cpu import Cpu, with_figures
+from gemm.isa import Kernel, find_kernel
+from gemm.isa.description import Costs
 from gemm.spec import Workload
+from gemm.spec.workload import REQUANTIZE
 
+from .rates import Rates, Supply, cycle_seconds, macs_per_cycle, nominal_rates, peak_macs_per_s, supply
+from .roofline import roofline_for
+from .traffic import Flows, Misses, Walk, activation_bytes, flows
 from .values import Plan, ceil_div, round_up
 
-_USUAL_CLOCK_HZ = 3e9
-_FORK_AND_JOIN_S = 1.2e-6
-# In cycles.
-_PER_ITEM, _PER_FINISHED_ROW, _PER_FINISHED_VECTOR = 150, 6, 3.5
-_PER_STREAM_START = 400  # until the hardware prefetcher follows a new stretch of B from beyond L2
-_EXPOSED = 0.15  # of the time of a transfer that could hide behind arithmetic, the share that shows all the same
+# The caller hands each thread its share and waits for it, through cache lines that pass between their cores.
+_FORK_AND_JOIN_S, _PER_THREAD_S = 0.9e-6, 0.15e-6
+_THRIFT = 0.75
+_LAST_ITEM_WAITED = 0.3  # threads rarely run at the same speed, so this share of an item is waited for
+_PER_STREAM_START = 400  # cycles until the hardware prefetcher follows a new stretch of B from beyond L2
+EXPOSED = 0.15  # of the time of a transfer that could hide behind arithmetic, the share that shows all the same
+_EXPOSED_OPERANDS = 0.5  # packing and finishing have little arithmetic to hide behind
 _STREAMS_FOR_BANDWIDTH = 4
-
-
-@dataclass(frozen=True)
-class Rates:
-    """Of one core. `macs_per_s` is the peak of the CPU's best instruction set."""
-
-    macs_per_s: float
-    l2_bytes_per_s: float
-    l3_bytes_per_s: float
-    memory_bytes_per_s: float
-
-
-def nominal_rates(cpu: Cpu) -> Rates:
-    clock = cpu.clock_hz or _USUAL_CLOCK_HZ
-    return Rates(best(cpu).macs_per_cycle * clock, 28 * clock, 18 * clock, cpu.core_memory_bytes_per_s or 6 * clock)
-
-
-def l2_share(cpu: Cpu, threads: int) -> int:
-    return ceil_div(cpu.l2_bytes, min(cpu.l2_sharers, threads))
+_PLAIN = Costs()  # a method's costs count in proportion to these, which stand for the core's own
 
 
 def estimate(workload: Workload, plan: Plan, cpu: Cpu, rates: Rates | None = None) -> float:
-    """Seconds for one call."""
-    return CostModel(workload, cpu, rates).seconds(find_kernel(plan.kernel, cpu), plan)
+    """Seconds for one call, which are never fewer than its roofline's."""
+    kernel = find_kernel(plan.kernel, cpu)
+    least_s = roofline_for(workload, kernel, plan.threads, cpu, rates).least_s
+    return max(CostModel(workload, cpu, rates).seconds(kernel, plan), least_s)
 
 
 class CostModel:
     def __init__(self, workload: Workload, cpu: Cpu, rates: Rates | None = None) -> None:
-        self._problem, self._cpu, self._cold = workload.problem, cpu, workload.cold
+        self._workload, self._problem, self._rows, self._cpu = workload, workload.problem, workload.problem.rows, cpu
         self._rates = rates or nominal_rates(cpu)
-        self._cycle_s = best(cpu).macs_per_cycle / rates.macs_per_s if rates else 1 / (cpu.clock_hz or _USUAL_CLOCK_HZ)
-        self._rows = workload.problem.rows
+        self._cycle_s = cycle_seconds(cpu, self._rates)
+        self._lone_supply = supply(self._rates, 1, self._cycle_s)
+        self._core = core = with_figures(cpu).costs
+        is_float = workload.a_itemsize > 1
+        self._quantized_value, self._ranged_row = core.quantized_value * is_float, core.ranged_row * is_float
+        self._finished_vector = (
+            core.finished_vector
+            + core.requantized_vector * (workload.stage == REQUANTIZE)
+            + core.step_vector * len(workload.steps)
+        )
 
-    def least_seconds(self, kernel: Kernel, threads: int) -> float:
-        """No blocking of this kernel is faster: its arithmetic, with everything packed, formed and finished once."""
-        problem = self._problem
-        cycles = self._cycles(kernel, problem.k, problem.n, 1, int(not kernel.can_read_a_in_place))
-        return problem.multi * cycles * self._cycle_s / threads
+    def least_seconds(self, kernel: Kernel) -> float:
+        """On one thread no blocking of this kernel is faster: everything is packed, formed and finished once."""
+        return self.cycles(kernel, self._problem.k, Walk(1, 1, 1, 1, 1, 1)) * self._cycle_s
 
-    def seconds(self, kernel: Kernel, plan: Plan) -> float:
-        problem, rows = self._problem, self._rows
-        row_blocks, column_blocks = ceil_div(rows, plan.m_block), ceil_div(problem.n, plan.n_block)
-        items = problem.multi * row_blocks * column_blocks
-        threads = min(plan.threads, items)
-        k_blocks = ceil_div(problem.k, plan.k_block)
-        packs = column_blocks  # how often each block of A is packed
-        if plan.order == "columns" or row_blocks == k_blocks == 1:
-            packs = min(packs, ceil_div(threads, row_blocks * problem.multi))
-        packs *= plan.pack_a or not kernel.can_read_a_in_place
-        cycles = self._cycles(kernel, plan.k_block, plan.n_block, row_blocks, packs)
-        cycles += row_blocks * column_blocks * k_blocks * _PER_ITEM
-        alone = problem.multi * (cycles * self._cycle_s + self._stalls(kernel, plan, row_blocks, packs, threads))
-        if threads == 1:
-            return alone
-        # Threads rarely run at the same speed, so some of the last item is waited for.
-        rounds = ceil_div(items, threads) + 0.3
-        return alone * rounds / items * ceil_div(threads, self._cpu.cores) + _FORK_AND_JOIN_S
+    def thread_counts(self, least_seconds: float, most: int) -> list[int]:
+        """Those worth trying, for work whose arithmetic takes this long on one thread."""
+        nbytes, cpu, rates = self._workload.weight_bytes, self._cpu, self._rates
+        is_cached = not self._workload.cold and nbytes < cpu.l2_bytes + cpu.l3_bytes
+        alone_s = max(least_seconds, nbytes / (rates.l2_bytes_per_s if is_cached else rates.memory_bytes_per_s))
+        # alone / threads + threads × cost is least at the root. Near it a core gains little, and is left free.
+        threads = min(most, max(round(_THRIFT * math.sqrt(alone_s / _PER_THREAD_S)), 1))
+        return [1, threads] if threads > 1 and alone_s < 8 * _FORK_AND_JOIN_S else [threads]
 
-    def _cycles(self, kernel: Kernel, k_block: int, n_block: int, row_blocks: int, packs: int) -> float:
-        n, rows, costs = self._problem.n, self._rows, kernel.method.costs
-        k_blocks, strips = ceil_div(self._problem.k, k_block), ceil_div(n, kernel.out_width)
-        whole_blocks, rest = divmod(self._problem.k, k_block)
+    def seconds(self, kernel: Kernel, plan: Plan, unless_over: float = math.inf) -> float:
+        """If the arithmetic alone takes longer than `unless_over`, only its time, which is quicker to work out."""
+        walk = Walk.of(self._workload, kernel, plan)
+        busy_s = self.cycles(kernel, plan.k_block, walk) * self._cycle_s
+        if walk.threads == 1:
+            if busy_s > unless_over:
+                return busy_s
+            flow = flows(self._workload, kernel, plan, walk, self._cpu)
+            return busy_s + self._stalls(kernel, walk, flow, self._lone_supply)
+        threads = min(walk.threads, self._cpu.cores)
+        longest = (
+            (ceil_div(walk.items, walk.threads) + _LAST_ITEM_WAITED) / walk.items * ceil_div(walk.threads, threads)
+        )
+        shared_unit_s = self._problem.macs / peak_macs_per_s(kernel, self._cpu, threads, self._cycle_s)
+        seconds = max(busy_s * longest, shared_unit_s) + _FORK_AND_JOIN_S + walk.threads * _PER_THREAD_S
+        if seconds > unless_over:
+            return seconds
+        flow = flows(self._workload, kernel, plan, walk, self._cpu)
+        crowded = supply(self._rates, threads, self._cycle_s)
+        stalls = last_stalls = self._stalls(kernel, walk, flow, crowded)
+        if crowded != self._lone_supply:  # the last thread to end has the bandwidth to itself
+            last_stalls = self._stalls(kernel, walk, flow, self._lone_supply)
+        # A was written on the caller's core, and C will be read there.
+        handed_over = activation_bytes(self._workload) * crowded.l3 * _EXPOSED_OPERANDS
+        return seconds + (stalls + handed_over) / threads + last_stalls * (longest - 1 / threads)
+
+    def cycles(self, kernel: Kernel, k_block: int, walk: Walk) -> float:
+        """Of all threads together, if all data were in L1."""
+        problem, core, costs = self._problem, self._core, kernel.method.costs
+        n, lanes, k_blocks = problem.n, kernel.isa.target.lanes, walk.k_blocks
+        whole_blocks, rest = divmod(problem.k, k_block)
         k = whole_blocks * round_up(k_block, kernel.k_multiple) + round_up(rest, kernel.k_multiple)
-        strip = _strip_cost(kernel, rows)
-        packing = k * costs.packed_value + k_blocks * costs.packed_row
-        forming = k * kernel.out_width * costs.formed_value + k_blocks * costs.formed_strip
-        cycles = strips * (strip.per_k * k + strip.per_block * k_blocks + row_blocks * forming)
-        finishing = n / kernel.isa.target.lanes * _PER_FINISHED_VECTOR + ceil_div(n, n_block) * _PER_FINISHED_ROW
-        return cycles + rows * (packs * packing + finishing)
+        strip = _strip(kernel, self._rows)
+        multiplying = strip.macs_per_k * k / macs_per_cycle(kernel.isa, self._cpu)
+        storing = k_blocks * (
+            strip.tiles * core.tile * costs.tile / _PLAIN.tile
+            + strip.sums / lanes * core.stored_vector * costs.stored_vector / _PLAIN.stored_vector
+        )
+        forming = walk.row_blocks * (k * kernel.out_width * costs.formed_value + k_blocks * costs.formed_strip)
+        packing = (
+            k * (core.packed_value + costs.packed_value - _PLAIN.packed_value + self._quantized_value)
+            + k_blocks * core.packed_row * costs.packed_row / _PLAIN.packed_row
+            + self._ranged_row
+        )
+        finishing = n / lanes * self._finished_vector + walk.column_blocks * core.finished_row
+        strips = ceil_div(n, kernel.out_width)
+        each = strips * (multiplying + storing + forming) + self._rows * (walk.packs * packing + finishing)
+        return core.call + problem.multi * each + walk.items * k_blocks * core.item
 
-    def _stalls(self, kernel: Kernel, plan: Plan, row_blocks: int, packs: int, threads: int) -> float:
-        """Seconds of waiting for data."""
-        n, k, rows, l1 = self._problem.n, self._problem.k, self._rows, self._cpu.l1_bytes
-        l2, rates, method = l2_share(self._cpu, threads), self._rates, kernel.method
-        m_block, k_block = min(plan.m_block, round_up(rows, kernel.out_height)), min(plan.k_block, k)
-        k_blocks, strips, strip = ceil_div(k, k_block), ceil_div(n, kernel.out_width), _strip_cost(kernel, rows)
-
-        def seconds_per_byte(working_set: float) -> float:
-            if 2 * working_set <= l2:
-                return 1 / rates.l2_bytes_per_s
-            past_l2, past_l3 = _missed(working_set, l2), _missed(working_set, max(self._cpu.l3_bytes, l2))
-            return (
-                (1 - past_l2) / rates.l2_bytes_per_s
-                + (past_l2 - past_l3) / rates.l3_bytes_per_s
-                + past_l3 / rates.memory_bytes_per_s
-            )
-
-        b_bytes, a_bytes = n * kernel.isa.layout.column_bytes(k), method.packed_a_bytes(kernel, m_block, k_block)
-        sums_bytes = 4 * m_block * min(plan.n_block, n)
-        held = a_bytes * (k_blocks if plan.order == "columns" else 1) + sums_bytes
-        everything = self._problem.multi * (b_bytes + rows * (k + n)) / threads + held
-        reused = (k * plan.n_block if plan.order == "rows" else b_bytes) + held
-        held_cost, usual_cost = seconds_per_byte(held), seconds_per_byte(everything)
-
+    def _stalls(self, kernel: Kernel, walk: Walk, flow: Flows, source: Supply) -> float:
+        """The seconds that all threads together wait for data."""
+        problem = self._problem
+        strips = problem.multi * ceil_div(problem.n, kernel.out_width)
         # Only the first tile of a strip can hide the fetch of its B.
-        cover = 0 if method.limits.forms_b else strips * strip.first_per_k * k * self._cycle_s
+        first_tiles = (
+            strips * _strip(kernel, self._rows).first_macs_per_k * problem.k * (not kernel.method.limits.forms_b)
+        )
+        cover = first_tiles / macs_per_cycle(kernel.isa, self._cpu) * self._cycle_s
         streams = min(kernel.out_width // kernel.isa.layout.width, _STREAMS_FOR_BANDWIDTH)
-        starts = strips * (k_blocks - 1) * _PER_STREAM_START * self._cycle_s
+        starts = strips * (walk.k_blocks - 1) * _PER_STREAM_START * self._cycle_s
 
-        def fetching_b(cost: float, past_l2: float) -> float:
-            fetch = b_bytes * cost * (_STREAMS_FOR_BANDWIDTH / streams) ** (0.15 * past_l2)
-            return max(fetch - cover, 0) + _EXPOSED * min(fetch, cover) + starts * past_l2
+        def fetching_b(misses: Misses, passes: int) -> float:
+            if not misses[0]:
+                return 0
+            past_l2 = misses[1] / misses[0]
+            fetch = source.seconds(*misses) * (_STREAMS_FOR_BANDWIDTH / streams) ** (0.15 * past_l2)
+            hidden = min(fetch, cover * passes)
+            return fetch - (1 - EXPOSED) * hidden + starts * passes * past_l2
 
-        first = (1 / rates.memory_bytes_per_s, 1) if self._cold else (usual_cost, _missed(everything, l2))
-        stalls = fetching_b(*first)
-        if row_blocks > 1:
-            stalls += (row_blocks - 1) * fetching_b(seconds_per_byte(reused), _missed(reused, l2))
-        strip_bytes = method.operand_bytes(kernel, k_block)[1]
-        stalls += _EXPOSED * _missed(a_bytes + strip_bytes, l1) * strips * a_bytes * k_blocks * row_blocks * held_cost
-        rereads = (strip.tiles - row_blocks) * b_bytes * method.costs.b_reads
-        stalls += _EXPOSED * _missed(strip_bytes, l1) * rereads * seconds_per_byte(2 * strip_bytes)
-        stalls += (packs * rows * k + rows * n) * usual_cost / 2
-        return stalls + 2 * rows * n * k_blocks * method.costs.sums_passes * _missed(sums_bytes, l1) * held_cost
+        return (
+            fetching_b(flow.b_first, 1)
+            + fetching_b(flow.b_again, walk.row_blocks - 1)
+            + _EXPOSED_OPERANDS * source.seconds(*flow.operands)
+            + EXPOSED * source.seconds(*flow.inner)
+        )
 
 
-@dataclass(frozen=True)
-class _StripCost:
-    """Of the tiles that cover all rows of one strip of columns, in cycles."""
+class _Strip(NamedTuple):
+    """The tiles that cover all rows of one strip of columns. A slow tile counts as more multiply-accumulates."""
 
     tiles: int
-    per_k: float
-    per_block: float
-    first_per_k: float
+    sums: int
+    macs_per_k: float
+    first_macs_per_k: float
 
 
 @functools.lru_cache(maxsize=4096)
-def _strip_cost(kernel: Kernel, rows: int) -> _StripCost:
-    whole, rest = divmod(round_up(rows, kernel.method.row_step), kernel.out_height)
+def _strip(kernel: Kernel, rows: int) -> _Strip:
+    rows = round_up(rows, kernel.method.row_step)
+    whole, rest = divmod(rows, kernel.out_height)
     counts = [(kernel.out_height, whole)] * bool(whole) + [(tail, 1) for tail in kernel.tail_heights if rest & tail]
-    costs = [(count, *_tile_cost(kernel, height)) for height, count in counts]
-    return _StripCost(
-        tiles=sum(count for count, _, _ in costs),
-        per_k=sum(count * per_k for count, per_k, _ in costs),
-        per_block=sum(count * per_block for count, _, per_block in costs),
-        first_per_k=costs[0][1],
+    return _Strip(
+        tiles=sum(count for _, count in counts),
+        sums=rows * kernel.out_width,
+        macs_per_k=sum(count * _macs_per_k(kernel, height) for height, count in counts),
+        first_macs_per_k=_macs_per_k(kernel, counts[0][0]),
     )
 
 
 @functools.lru_cache(maxsize=1024)
-def _tile_cost(kernel: Kernel, height: int) -> tuple[float, float]:
-    method, sums = kernel.method, height * kernel.out_width
-    rate = kernel.isa.macs_per_cycle * method.efficiency(height, kernel.out_width)
-    return sums / rate, method.costs.tile + sums / kernel.isa.target.lanes * method.costs.stored_vector
-
-
-def _missed(working_set: float, cache_bytes: int) -> float:
-    """Caches spill gradually, from half full to twice full."""
-    share = (working_set / cache_bytes - 0.5) / 1.5
-    return 0.0 if share < 0 else 1.0 if share > 1 else share
+def _macs_per_k(kernel: Kernel, height: int) -> float:
+    return height * kernel.out_width / kernel.method.efficiency(height, kernel.out_width)

@@ -1,6 +1,7 @@
 """The `model` rule: a few sensible blockings for each kernel, and the cheapest of them by the cost model."""
 
 import math
+import operator
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,43 +9,63 @@ from gemm.cpu import Cpu
 from gemm.isa import Kernel
 from gemm.spec import Problem, Workload
 
-from .cost import CostModel, l2_share
-from .values import MOST_THREADS, Plan, ceil_div, round_up
+from . import arm_gemm
+from .cost import CostModel
+from .rates import l2_share
+from .values import MOST_THREADS, Plan, Tile, ceil_div, round_up
 
 _ITEMS_PER_THREAD = 8  # enough for threads of unequal speed to end together
-_MACS_PER_THREAD = 1 << 16  # less work than this is done before another thread could join
 _MACS_PER_ITEM = 1 << 17  # less work than this is mostly overhead
 _LEAST_SHARING = 64  # rows that should share a fetch of B, and columns that should share a packing of A
 _HEADS_PER_BLOCK = 6  # RoPE's angles are worked out once for each n block
+_L1_FILL = 0.7  # of L1 that can be kept there
+_SEARCHED = {"k_block", "n_block", "m_block", "order", "threads"}
 _WORTH_TRYING = 0.97  # of the best time so far: what another kernel's bare arithmetic has to stay under
 
 
 def cheapest(workload: Workload, cpu: Cpu, kernels: tuple[Kernel, ...], fixed: Mapping[str, Any]) -> Plan:
     """`fixed` holds fields of the plan that are already decided. Its blocks are whole tiles."""
-    problem, n_multiple = workload.problem, workload.n_multiple
-    threads = min(workload.threads or cpu.cores, MOST_THREADS)
+    if len(kernels) == 1 and fixed.keys() >= _SEARCHED:
+        return Plan(kernels[0].name, **fixed)
+    problem, model = workload.problem, CostModel(workload, cpu)
     kernels = tuple(kernel for kernel in kernels if kernel.method.limits.by_default) or kernels
-    useful = fixed.get("threads") or max(1, min(threads, problem.macs // _MACS_PER_THREAD))
-    is_close_call = "threads" not in fixed and useful > 1 and problem.macs < 8 * _MACS_PER_THREAD
-    counts = (1, useful) if is_close_call else (useful,)
+    ranked = sorted(((model.least_seconds(kernel), kernel) for kernel in kernels), key=operator.itemgetter(0))
+    most_threads = min(workload.threads or cpu.cores, MOST_THREADS)
+    counts = [fixed["threads"]] if "threads" in fixed else model.thread_counts(ranked[0][0], most_threads)
+    least_seconds, found = math.inf, []
 
-    def candidates(kernel: Kernel) -> list[Plan]:
-        return [
-            Plan(kernel.name, **{"k_block": k, "n_block": n, "m_block": m, "order": order, "threads": count, **fixed})
-            for count in counts
-            for k, n, m, order in dict.fromkeys(_blockings(problem, cpu, kernel, count, n_multiple, fixed))
-        ]
+    def consider(kernel: Kernel, threads: int, fixed: Mapping[str, Any]) -> None:
+        nonlocal least_seconds, found
+        for k, n, m, order in dict.fromkeys(_blockings(problem, cpu, kernel, threads, workload.n_multiple, fixed)):
+            items = problem.multi * ceil_div(problem.rows, m) * ceil_div(problem.n, n)
+            needed = ceil_div(items, ceil_div(items, threads))  # fewer threads may end in as many rounds
+            plan = Plan(
+                kernel.name, **{"k_block": k, "n_block": n, "m_block": m, "order": order, "threads": needed, **fixed}
+            )
+            if (seconds := model.seconds(kernel, plan, least_seconds)) < least_seconds:
+                least_seconds, found = seconds, [(kernel, plan)]
 
-    if len(kernels) == 1 and len(plans := candidates(kernels[0])) == 1:
-        return plans[0]
-    model, least_seconds, found = CostModel(workload, cpu), math.inf, []
-    for bound, index in sorted((model.least_seconds(kernel, useful), i) for i, kernel in enumerate(kernels)):
-        if bound > _WORTH_TRYING * least_seconds:
+    for bound, kernel in ranked:
+        if bound / max(counts) > _WORTH_TRYING * least_seconds:
             break
-        for plan in plans if len(kernels) == 1 else candidates(kernels[index]):
-            if (seconds := model.seconds(kernels[index], plan)) < least_seconds:
-                least_seconds, found = seconds, [plan]
-    return found[0]
+        for threads in counts:
+            consider(kernel, threads, fixed)
+    if not fixed:  # arm_gemm's blocks are candidates too, so that this rule is never behind them
+        kernel, plan = found[0]
+        rivals = [rule_blocks(rule, workload, kernel, cpu) for rule in arm_gemm.RULES]
+        for rival in rivals[: 1 + (rivals[0] != rivals[1])]:
+            consider(kernel, plan.threads, rival | {"threads": plan.threads})
+    return found[0][1]
+
+
+def rule_blocks(rule: str, workload: Workload, kernel: Kernel, cpu: Cpu) -> dict[str, Any]:
+    """What one of arm_gemm's rules decides, in whole tiles."""
+    blocking = arm_gemm.blocking(rule, workload.problem, Tile.of(kernel), cpu.l1_bytes, cpu.l2_bytes)
+    return {
+        "k_block": round_up(blocking.k_block, kernel.isa.layout.k_step),
+        "n_block": round_up(blocking.n_block, math.lcm(kernel.out_width, workload.n_multiple)),
+        "order": "rows",
+    }
 
 
 def _blockings(
@@ -102,6 +123,15 @@ def _blockings(
     yield from keeping_a(k_block, l2_room // row_bytes)
     if rows * row_bytes > l1_room and problem.n * problem.k < l2_room and not limits.forms_b:
         yield from keeping_a(k_block, l1_room // row_bytes)
+    if rows > height and not limits.forms_b and "k_block" not in fixed:
+        # Shorter k blocks keep a strip of B in L1 while tiles of A pass it, or else a whole block of A.
+        a_step, b_step = kernel.method.operand_bytes(kernel, k_step)
+        m_most = max(l2_room // row_bytes, height)
+        few_rows = min(m_most, rows, _LEAST_SHARING)
+        for m_block, a_tiles in ((m_most, 1), (few_rows, few_rows / height)):
+            depth = _even(problem.k, int(_L1_FILL * cpu.l1_bytes / (a_tiles * a_step + b_step)) * k_step, k_step)
+            if depth < k_block:
+                yield from blocks(depth, m_block, max(l2_room // (16 * min(m_block, rows)), _LEAST_SHARING), "columns")
     if rows * row_bytes > l2_room:
         if cpu.l3_bytes // cpu.cores > 4 * l2_room:  # more rows share each fetch of B, and A streams from L3
             yield from keeping_a(

@@ -2,15 +2,16 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from gemm.spec import Problem
+from gemm.cpu import Cpu
+from gemm.isa import Kernel
+from gemm.spec import Workload
 from gemm.spec.errors import BadValueError
 
-from ..cpu import Cpu
-from .values import ceil_div
+from .rates import Rates, cycle_seconds, l2_share, nominal_rates, peak_macs_per_s, supply
+from .traffic import activation_bytes, missed, outer_bytes
 
 
 @dataclass(frozen=True)
@@ -30,53 +31,53 @@ class Roofline:
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
+    def allowing(self, measured_s: float) -> "Roofline":
+        """A call that beat the rates shows that the machine has more than its probe found. They rise to meet it."""
+        if measured_s >= self.least_s:
+            return self
+        peak_gops = max(self.peak_gops, self.limit_gops * self.least_s / measured_s)
+        bytes_per_s = max(self.bytes_per_s, self.traffic_bytes / measured_s)
+        return dataclasses.replace(
+            self,
+            peak_gops=peak_gops,
+            bytes_per_s=bytes_per_s,
+            ridge=peak_gops * 1e9 / bytes_per_s,
+            limit_gops=self.limit_gops * self.least_s / measured_s,
+            least_s=measured_s,
+        )
 
-def roofline(
-    problem: Problem, macs_per_s: float, bytes_per_s: float, *, a_itemsize: int = 1, c_itemsize: int = 1
-) -> Roofline:
+
+def roofline(workload: Workload, macs_per_s: float, bytes_per_s: float, *, predicted: bool = False) -> Roofline:
     """Both rates are those of all the threads together."""
     for field, rate in (("macs_per_s", macs_per_s), ("bytes_per_s", bytes_per_s)):
         if not 0 < rate < math.inf:
             raise BadValueError(field, f"must be positive and finite, not {rate}")
-    rows = problem.batch * problem.m
-    traffic = problem.multi * (problem.k * problem.n + rows * (problem.k * a_itemsize + problem.n * c_itemsize))
-    compute_s, traffic_s = problem.macs / macs_per_s, traffic / bytes_per_s
+    macs, traffic = workload.problem.macs, workload.weight_bytes + activation_bytes(workload)
+    compute_s, traffic_s = macs / macs_per_s, traffic / bytes_per_s
     least_s = max(compute_s, traffic_s)
     return Roofline(
         peak_gops=2 * macs_per_s / 1e9,
         bytes_per_s=bytes_per_s,
         traffic_bytes=traffic,
-        intensity=2 * problem.macs / traffic,
+        intensity=2 * macs / traffic,
         ridge=2 * macs_per_s / bytes_per_s,
         bound="compute" if compute_s >= traffic_s else "bandwidth",
-        limit_gops=2 * problem.macs / least_s / 1e9,
+        limit_gops=2 * macs / least_s / 1e9,
         least_s=least_s,
-        predicted=False,
+        predicted=predicted,
     )
 
 
-def predict(
-    problem: Problem,
-    cpu: Cpu,
-    threads: int,
-    features: Iterable[str] | None = None,
-    *,
-    a_itemsize: int = 1,
-    c_itemsize: int = 1,
-) -> Roofline | None:
-    """A preset's roofline with the operands in main memory, for a kernel that uses `features` (default: any).
-
-    None if the CPU has no figures for such a kernel, as a host has not.
-    """
-    usable = cpu.features if features is None else frozenset(features)
-    cores = min(threads, cpu.cores)
-    peaks = [
-        macs * (ceil_div(cores, cpu.l2_sharers) if feature == "sme" else cores)  # a cluster has one SME unit
-        for feature, macs in cpu.macs_per_cycle
-        if feature in usable
-    ]
-    if not peaks:
-        return None
-    bytes_per_s = min(cores * cpu.core_memory_bytes_per_s, cpu.memory_bytes_per_s)
-    line = roofline(problem, max(peaks) * cpu.clock_hz, bytes_per_s, a_itemsize=a_itemsize, c_itemsize=c_itemsize)
-    return dataclasses.replace(line, predicted=True)
+def roofline_for(workload: Workload, kernel: Kernel, threads: int, cpu: Cpu, rates: Rates | None = None) -> Roofline:
+    """The data come from the nearest caches that hold them from call to call, and cold weights from memory."""
+    known, threads = rates or nominal_rates(cpu), min(threads, cpu.cores)
+    cycle_s = cycle_seconds(cpu, known)
+    source = supply(known, threads, cycle_s)
+    nbytes = workload.weight_bytes + activation_bytes(workload)
+    past_l1 = missed(nbytes, threads * cpu.l1_bytes)
+    past_l2 = min(past_l1, missed(nbytes, threads * l2_share(cpu, threads)))
+    past_l3 = min(past_l2, missed(nbytes, outer_bytes(cpu, threads)))
+    cached_byte_s = (1 - past_l1) * source.l1 + source.seconds(past_l1, past_l2, past_l3)
+    cold_bytes = workload.weight_bytes * workload.cold
+    seconds = (cold_bytes * source.memory + (nbytes - cold_bytes) * cached_byte_s) / threads
+    return roofline(workload, peak_macs_per_s(kernel, cpu, threads, cycle_s), nbytes / seconds, predicted=not rates)

@@ -1,6 +1,9 @@
 """The `model` rule plans once for a class of row counts, so that a new M costs only a refit."""
 
+import dataclasses
+
 from gemm.isa import Kernel
+from gemm.spec import Problem, Workload
 
 from .values import Plan
 
@@ -13,6 +16,14 @@ def row_class(rows: int) -> int:
         return rows
     step = 1 << (rows - 1).bit_length() - 2
     return rows + -rows % step
+
+
+def of_class(workload: Workload) -> Workload:
+    """The workload that is planned for in this one's place."""
+    problem = workload.problem
+    if problem.m == (rows := row_class(problem.rows)):
+        return workload
+    return dataclasses.replace(workload, problem=Problem(rows, problem.n, problem.k, 1, problem.multi))
 
 
 def refit(plan: Plan, kernel: Kernel, rows: int) -> Plan:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gemm.isa import Kernel
+
 MOST_THREADS = 1024
 
 
@@ -21,6 +23,10 @@ class Tile:
     out_height: int
     out_width: int
     k_unroll: int
+
+    @classmethod
+    def of(cls, kernel: Kernel) -> "Tile":
+        return cls(kernel.out_height, kernel.out_width, kernel.isa.layout.k_step)
 
 
 @dataclass(frozen=True)

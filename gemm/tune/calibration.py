@@ -11,14 +11,12 @@ from pathlib import Path
 from gemm.cpu import Cpu, host
 from gemm.files import home, write_atomically
 from gemm.isa import best
-from gemm.plan.cost import Rates
-from gemm.plan.roofline import Roofline, roofline
-from gemm.plan.values import Plan
+from gemm.plan import Plan, Rates, Roofline, predict
 from gemm.runtime import probe
 from gemm.spec import Workload
 from gemm.tune.machine import digest, this_machine
 
-FORMAT = 1
+FORMAT = 2
 MAX_AGE_S = 24 * 3600  # a probe that met a busy machine must not mislead for ever
 MAX_SWEEP_BYTES = 512 << 20
 LARGEST_HIDDEN_CACHE = 128 << 20  # above Altra's 32 MiB and the 96 MiB of Apple's largest chips
@@ -38,7 +36,7 @@ def beyond_caches_bytes(cpu: Cpu) -> int:
 
 
 def _path() -> Path:
-    return home() / "calibration" / f"{FORMAT}-{digest(this_machine())}.json"
+    return home() / "calibration" / f"{FORMAT}-{digest([this_machine(), host().cores])}.json"
 
 
 def stored_rates() -> Rates | None:
@@ -51,28 +49,23 @@ def stored_rates() -> Rates | None:
 
 
 def calibrate() -> Rates:
-    """The stored rates of one core; probes for them if there are none."""
+    """The stored rates; probes for them if there are none."""
     if rates := stored_rates():
         return rates
     cpu = host()
-    memory = probe.read_bytes_per_s(beyond_caches_bytes(cpu))
+    memory, shared_memory = probe.memory_bytes_per_s(beyond_caches_bytes(cpu), cpu.cores)
     rates = Rates(
         macs_per_s=probe.peak_macs_per_s(best(cpu)),
         l2_bytes_per_s=probe.read_bytes_per_s(cpu.l2_bytes // 2),
         l3_bytes_per_s=probe.read_bytes_per_s(min(cpu.l3_bytes // 2, 4 * cpu.l2_bytes)) if cpu.l3_bytes else memory,
         memory_bytes_per_s=memory,
+        shared_memory_bytes_per_s=shared_memory,
     )
     with contextlib.suppress(OSError):
         write_atomically(_path(), [json.dumps(dataclasses.asdict(rates)).encode()], durable=False)
     return rates
 
 
-def roofline_of(workload: Workload, plan: Plan, cpu: Cpu, rates: Rates) -> Roofline:
-    """With the bandwidth of the nearest level that holds the weights, as if it grew with each thread."""
-    weight_bytes = workload.weight_bytes
-    if workload.cold or weight_bytes > cpu.l3_bytes + plan.threads * cpu.l2_bytes:
-        bytes_per_s = rates.memory_bytes_per_s
-    else:
-        bytes_per_s = rates.l2_bytes_per_s if weight_bytes <= plan.threads * cpu.l2_bytes else rates.l3_bytes_per_s
-    macs_per_s = plan.threads * rates.macs_per_s
-    return roofline(workload.problem, macs_per_s, plan.threads * bytes_per_s, c_itemsize=workload.c_itemsize)
+def roofline_of(workload: Workload, plan: Plan, cpu: Cpu, rates: Rates, measured_s: float = math.inf) -> Roofline:
+    """The plan's, which its measured time never passes."""
+    return predict(workload, cpu, rates, plan).roofline.allowing(measured_s)

@@ -64,3 +64,20 @@ def test_heads_that_do_not_divide_n_are_refused_as_a_run_refuses_them(service):
     body = {"m": 4, "n": 100, "k": 64, "epilogue": [{"op": "rope", "head_dim": 64}]}
     for route in ("/v1/plan", "/v1/run", "/v1/tune"):
         assert "head_dim (64) must divide" in service.refused(route, body)
+
+
+def test_cold_weights_come_from_memory_and_a_plan_with_its_traffic_can_be_sent_back(service):
+    body = {"m": 1, "n": 576, "k": 576, "cpu": "raspberry-pi-5"}
+    warm, cold = (service.ok("/v1/plan", body | more) for more in ({}, {"cold": True}))
+    assert (warm["weights"], warm["plans"]["model"]["traffic"]["memory_bytes"]) == ("warm", 0)
+    assert cold["weights"] == "cold" and cold["plans"]["model"]["traffic"]["memory_bytes"] >= 576 * 576
+    assert cold["plans"]["model"]["predicted_s"] >= cold["roofline"]["least_s"] >= 576 * 576 / 12e9
+    plan = service.ok("/v1/plan", PROBLEM)["plans"]["model"]
+    assert service.ok("/v1/run", PROBLEM | {"plan": plan})["plan"]["n_block"] == plan["n_block"]
+
+
+def test_a_float_a_costs_more_and_makes_a_float_c(service):
+    body = PROBLEM | {"cpu": "graviton2", "threads": 1}
+    whole, floats = (service.ok("/v1/plan", body | {"a_dtype": dtype}) for dtype in ("int8", "float32"))
+    assert floats["roofline"]["traffic_bytes"] == 768 * 768 + 128 * 2 * 768 * 4
+    assert floats["plans"]["model"]["predicted_s"] > whole["plans"]["model"]["predicted_s"]
