@@ -4,7 +4,7 @@ from .graph import Graph
 from .ops.elementwise import bind_elementwise, elementwise
 from .ops.matmul import MatMul
 from .ops.rope import Rope, bind_rope_with_weights, rope_with_weights
-from .pack import PackedWeights
+from .pack import GroupedWeights, PackedWeights
 from .plan import Plan
 from .spec import Accumulate, Dequantize, Requantize
 
@@ -12,6 +12,7 @@ __all__ = [
     "Accumulate",
     "Dequantize",
     "Graph",
+    "GroupedWeights",
     "MatMul",
     "PackedWeights",
     "Plan",

@@ -13,15 +13,17 @@ from dataclasses import dataclass
 
 from gemm.ir import I64, PTR, VOID, Args, Module, Target, Type, Value, entry_point
 from gemm.isa import Kernel, Method
+from gemm.isa.grouped import GroupedMethod
 from gemm.isa.strassen import Strassen
 from gemm.plan.scratch import HEADER_BYTES
 
 from .finish import OutputSpec, finish_function
+from .grouped import GroupedScheme
 from .prepare import InputSpec
 from .scheme import Scheme
 from .strassen import StrassenScheme
 
-_SCHEMES: dict[type[Method], type[Scheme]] = {Strassen: StrassenScheme, Method: Scheme}
+_SCHEMES: dict[type[Method], type[Scheme]] = {Strassen: StrassenScheme, GroupedMethod: GroupedScheme, Method: Scheme}
 
 
 def _scheme(kernel: Kernel, linked: bool = True) -> Scheme:

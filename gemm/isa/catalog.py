@@ -5,6 +5,7 @@ import os
 from types import ModuleType
 
 from gemm.cpu import Cpu, host
+from gemm.spec.encoding import INT8, Encoding
 from gemm.spec.errors import BadValueError
 
 from . import (
@@ -13,6 +14,7 @@ from . import (
     avx512_vnni,
     avx512bw,
     avx_vnni,
+    grouped,
     hvx,
     neon,
     neon_dot,
@@ -38,15 +40,18 @@ _LOWERED = "-lowered"
 dropped: set[Kernel] = set()  # those that failed their first-use check in this process
 
 
-def available(cpu: Cpu) -> tuple[Isa, ...]:
+def available(cpu: Cpu, encoding: Encoding = INT8) -> tuple[Isa, ...]:
     """Best first. On this host, `GEMMTUNE_ISA` leaves only the one that it names."""
     forced = os.environ.get("GEMMTUNE_ISA", "").strip().lower()
-    found = _forced(forced, cpu) if forced and _is_host(cpu) else _supported(cpu)
+    forced = forced if forced and _is_host(cpu) else ""
+    found = _forced(forced, cpu) if forced else _supported(cpu)
+    if encoding.is_grouped:
+        found = _for_grouped(forced, cpu, encoding)
     return tuple(isa for isa in found if usable(isa)) if dropped else found
 
 
-def best(cpu: Cpu) -> Isa:
-    if not (found := available(cpu)):
+def best(cpu: Cpu, encoding: Encoding = INT8) -> Isa:
+    if not (found := available(cpu, encoding)):
         raise RuntimeError("every kernel for this CPU failed its comparison with the reference")
     return found[0]
 
@@ -55,17 +60,18 @@ def usable(isa: Isa) -> tuple[Kernel, ...]:
     return tuple(kernel for kernel in isa.kernels if kernel not in dropped)
 
 
-def kernels(cpu: Cpu) -> tuple[Kernel, ...]:
-    return tuple(kernel for isa in available(cpu) for kernel in usable(isa))
+def kernels(cpu: Cpu, encoding: Encoding = INT8) -> tuple[Kernel, ...]:
+    return tuple(kernel for isa in available(cpu, encoding) for kernel in usable(isa))
 
 
-def find_kernel(name: str, cpu: Cpu) -> Kernel:
-    for isa in available(cpu):
+def find_kernel(name: str, cpu: Cpu, encoding: Encoding = INT8) -> Kernel:
+    for isa in available(cpu, encoding):
         for kernel in isa.kernels:
             if kernel.name == name and kernel not in dropped:
                 return kernel
-    usable_names = ", ".join(kernel.name for kernel in kernels(cpu))
-    raise BadValueError("kernel", f"{name!r} cannot run on {cpu.name}, which has {usable_names}")
+    usable_names = ", ".join(kernel.name for kernel in kernels(cpu, encoding))
+    for_weights = f" for {encoding.dtype} weights" * encoding.is_grouped
+    raise BadValueError("kernel", f"{name!r} cannot run on {cpu.name}{for_weights}, which has {usable_names}")
 
 
 def _is_host(cpu: Cpu) -> bool:
@@ -77,6 +83,18 @@ def _is_host(cpu: Cpu) -> bool:
 def _supported(cpu: Cpu) -> tuple[Isa, ...]:
     found = (module.describe(cpu) for module in MODULES.values() if not _lacking(module, cpu))
     return tuple(sorted(found, key=lambda isa: (not isa.needs, not isa.preferred)))
+
+
+@functools.lru_cache(maxsize=512)
+def _for_grouped(forced: str, cpu: Cpu, encoding: Encoding) -> tuple[Isa, ...]:
+    """The sets that have methods for grouped weights. A forced one that has none gives way to the next that has."""
+    if not forced:
+        return tuple(grouped.for_encoding(isa, cpu, encoding) for isa in _supported(cpu) if isa.name in grouped.METHODS)
+    names, is_lowered = list(MODULES), forced.endswith(_LOWERED)
+    later = names[names.index(forced.removesuffix(_LOWERED)) :]
+    name = next(name for name in later if name in grouped.METHODS and (is_lowered or not _lacking(MODULES[name], cpu)))
+    isa = grouped.for_encoding(MODULES[name].describe(cpu), cpu, encoding)
+    return (isa.lowered_for(cpu) if is_lowered else isa,)
 
 
 def _lacking(module: ModuleType, cpu: Cpu) -> str:

@@ -24,6 +24,11 @@ class Layout:
     k_step: int = 16  # values of K in one turn of the inner loop
     cross_sums: bool = False  # also keeps the column terms of Winograd's inner product
 
+    @property
+    def k_span(self) -> int:
+        """What every k block but the last is a multiple of."""
+        return self.k_step
+
     def padded(self, k: int, n: int) -> tuple[int, int]:
         return k + -k % self.k_step, n + -n % self.width
 
@@ -112,6 +117,11 @@ class Method:
     @property
     def limits(self) -> Limits:
         return Limits()
+
+    @property
+    def converts_a(self) -> bool:
+        """Whether packed A is more than A's own bytes."""
+        return self.a_type != I8
 
     def packed_a_bytes(self, kernel: "Kernel", rows: int, depth: int) -> int:
         return rows * depth * self.a_type.nbytes
@@ -239,7 +249,7 @@ class Kernel:
     @property
     def k_multiple(self) -> int:
         """What the multiply pads a k block to."""
-        return self.isa.layout.k_step * self.method.limits.parts
+        return self.isa.layout.k_span * self.method.limits.parts
 
     @property
     def a_chunk(self) -> int:
@@ -248,4 +258,4 @@ class Kernel:
     @property
     def can_read_a_in_place(self) -> bool:
         method = self.method
-        return method.a_type == I8 and method.row_step == 1 and self.a_chunk == self.isa.layout.k_step
+        return not method.converts_a and method.row_step == 1 and self.a_chunk == self.isa.layout.k_step

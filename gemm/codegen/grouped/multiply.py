@@ -1,0 +1,166 @@
+"""One block of A times one block of grouped weights, tile by tile, into the float32 sums in scratch.
+
+The order of the float operations here is the reference's, and the method supplies the exact integer sums.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gemm.ir import F32, I32, Module, Value
+from gemm.isa import Kernel
+from gemm.isa.common import pinned
+from gemm.isa.grouped.method import A_SCALE, A_TOTAL, B_FACTOR, B_OFFSET
+
+from ..multiply import MULTIPLY_PARAMETERS
+from .floats import fma
+from .operands import Rows, Strip, TileStep, real_part
+from .prepare import Places, method_of
+
+Accumulators = dict[tuple[int, int], Value]  # by first row and vector
+
+
+def multiply_function(module: Module, kernel: Kernel, prefetch: int) -> str:
+    """It has the parameters of the int8 `multiply_function`. `depth` is whole groups, and starts a span."""
+    method, height, width = method_of(kernel), kernel.out_height, kernel.out_width
+    f = module.function("multiply", MULTIPLY_PARAMETERS, attributes=method.function_attributes)
+    a, _, b, panel_stride, sums, sums_stride, rows, columns, depth, adds, spare = f.parameters
+    layout, places = method.layout, Places(method, height)
+    row_bytes, last_panel = depth // layout.step * method.a_step_bytes, (columns - 1) // layout.width
+    padded_rows = (rows + (method.row_step - 1)) & -method.row_step
+    whole_rows = padded_rows // height * height
+
+    with f.loop(0, columns, width, nonempty=True) as across:
+        # A tile that hangs over the last panel reads that one again, and its extra sums are never used.
+        first_panel = across.index // layout.width
+        panels = [b + (first_panel + p).min(last_panel) * panel_stride for p in range(width // layout.width)]
+        strip = Strip(method, width, panels, spare, prefetch or method.ahead)
+        if method.unpacks:
+            strip.unpack(depth)
+
+        def tile(tile_row: Value, first: Value | int, tile_height: int) -> None:
+            corner = sums + ((tile_row + first) * sums_stride + across.index * 4)
+            targets = [corner + sums_stride * row for row in range(tile_height)]
+            _Tile(Rows(places, a + tile_row * row_bytes, first, tile_height), strip, targets).emit(depth, adds.ne(0))
+
+        with f.loop(0, whole_rows, height) as down:
+            tile(down.index, 0, height)
+        rest = padded_rows - whole_rows
+        for tail in kernel.tail_heights:
+            with f.when((rest & tail).ne(0)):
+                tile(whole_rows, rest & -(2 * tail), tail)
+    return f.name
+
+
+@dataclass(frozen=True)
+class _Tile:
+    rows: Rows
+    strip: Strip
+    targets: list[Value]  # each row's sums
+
+    @functools.cached_property
+    def _places(self) -> list[tuple[int, int]]:
+        rows = range(0, self.rows.height, self.strip.method.row_step)
+        return list(itertools.product(rows, range(self.strip.vectors)))
+
+    def emit(self, depth: Value, adds: Value) -> None:
+        """Where a span is one run, the sums stay in registers. Otherwise the span's part does."""
+        f, method = depth.f, self.strip.method
+        encoding, zero = method.encoding, f.constant(F32 * method.lanes, 0)
+        with f.when(~adds):
+            self._store(dict.fromkeys(self._places, zero))
+        if encoding.span == encoding.run:
+            with f.loop(0, depth, encoding.run, carry=list(self._load().values()), nonempty=True) as runs:
+                sums = self._named(runs.carried)
+                for last, (row, vector), part in self._run(runs.index, {}):
+                    sums[row, vector] = pinned(fma(part, method.row_word(last, A_SCALE, row), sums[row, vector]))
+                runs.carry(*sums.values())
+            self._store(self._named(runs.results))
+            return
+        with f.loop(0, depth, encoding.span, nonempty=True) as spans:
+            start, stop = spans.index, (spans.index + encoding.span).min(depth)
+            with f.loop(start, stop, encoding.run, carry=[zero] * len(self._places), nonempty=True) as runs:
+                parts = self._named(runs.carried)
+                runs.carry(*(parts | {at: pinned(part) for _, at, part in self._run(runs.index, parts)}).values())
+            self._end_span(start, stop, self._named(runs.results))
+
+    def _named(self, values: list[Value]) -> Accumulators:
+        return dict(zip(self._places, values, strict=True))
+
+    def _run(self, k: Value, parts: Accumulators) -> Iterator[tuple[TileStep, tuple[int, int], Value]]:
+        """The run's last step, and each of `parts` with the run added to it."""
+        method = self.strip.method
+        encoding = method.encoding
+        for last, row, vector, exact in self._integer_sums(k):
+            x, part = method.to_float(exact), parts.get((row, vector))
+            if encoding.group > encoding.a_group:
+                if encoding.sub_group and not method.applies_multipliers:
+                    x = x * last.b_word(B_FACTOR, vector)
+                part = fma(x, method.row_word(last, A_SCALE, row), part)
+            else:
+                part = fma(x, last.b_word(B_FACTOR, vector), part)
+                if encoding.has_offsets:
+                    part = fma(last.b_word(B_OFFSET, vector), method.row_word(last, A_TOTAL, row), part)
+            yield last, (row, vector), part
+
+    def _integer_sums(self, k: Value) -> Iterator[tuple[TileStep, int, int, Value]]:
+        f, method = k.f, self.strip.method
+        run, step = method.encoding.run, method.layout.step
+        last = TileStep(self.rows, self.strip, k + (run - step))
+        if run == step:
+            self._prefetch(k)
+            yield from ((last, *each) for each in method.sums(last, functools.partial(method.start, last)))
+            return
+        zero = f.constant(I32 * method.lanes, 0)
+        starts = [zero if (start := method.start(last, *at)) is None else start for at in self._places]
+        with f.loop(k, k + run, step, carry=starts, nonempty=True) as steps:
+            self._prefetch(steps.index)
+            sums = self._named(steps.carried)
+            added = method.sums(TileStep(self.rows, self.strip, steps.index), lambda row, vector: sums[row, vector])
+            steps.carry(*(sums | {(row, vector): total for row, vector, total in added}).values())
+        yield from ((last, *at, total) for at, total in self._named(steps.results).items())
+
+    def _prefetch(self, k: Value) -> None:
+        if not self.strip.method.unpacks:
+            self.strip.prefetch(k)
+
+    def _end_span(self, start: Value, stop: Value, parts: Accumulators) -> None:
+        method, sums = self.strip.method, self._load()
+        encoding = method.encoding
+        if encoding.group <= encoding.a_group:
+            step = TileStep(self.rows, self.strip, start)
+            self._store({at: fma(parts[at], method.row_word(step, A_SCALE, at[0]), sums[at]) for at in self._places})
+            return
+        b, count = self.strip.packed(start), method.columns
+        scales = [method.spread(real_part(b, "scales", vector * count, count)) for vector in range(self.strip.vectors)]
+        sums = {at: fma(parts[at], scales[at[1]], sums[at]) for at in self._places}
+        if encoding.has_offsets:
+            first = start + (encoding.run - method.layout.step)
+            with start.f.loop(first, stop, encoding.run, carry=list(sums.values()), nonempty=True) as runs:
+                last = TileStep(self.rows, self.strip, runs.index)
+                runs.carry(*(
+                    fma(last.b_word(B_OFFSET, vector), method.row_word(last, A_TOTAL, row), total)
+                    for (row, vector), total in self._named(runs.carried).items()
+                ))  # fmt: skip
+            sums = self._named(runs.results)
+        self._store(sums)
+
+    def _addresses(self, row: int) -> list[Value]:
+        """Of the vectors of sums in one `row_step`."""
+        method = self.strip.method
+        columns = range(0, self.strip.width, method.lanes)
+        return [target + 4 * column for target in self.targets[row : row + method.row_step] for column in columns]
+
+    def _load(self) -> Accumulators:
+        method, loaded = self.strip.method, []
+        for row in range(0, self.rows.height, method.row_step):
+            loaded += method.from_rows([address.load(F32 * method.lanes) for address in self._addresses(row)])
+        return self._named(loaded)
+
+    def _store(self, sums: Accumulators) -> None:
+        method = self.strip.method
+        for row in range(0, self.rows.height, method.row_step):
+            vectors = method.to_rows([sums[row, vector] for vector in range(self.strip.vectors)])
+            for address, vector in zip(self._addresses(row), vectors, strict=True):
+                address.store(vector)

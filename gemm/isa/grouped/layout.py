@@ -1,0 +1,122 @@
+"""Packed grouped weights, which have one layout on every CPU.
+
+A panel is 16 columns, and holds their groups in order of K. Each group starts with its `Encoding.parts`, every one
+as [count][16 columns]. Lines of codes follow, each [16 columns][4 bytes]: four values of K in a row, a *quad*, lie in
+the four bytes, and several quads share a few lines as `QUAD_BITS` says.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from gemm.ir import I8, I32, Type, Value
+from gemm.spec.encoding import Encoding
+from gemm.spec.formats import Bits
+
+from ..description import Count, Layout
+
+WIDTH, QUAD = 16, 4
+LINE_BYTES = WIDTH * QUAD
+# The pieces of each quad of codes, lowest first; `at` is a line. Most quads come out with one mask.
+QUAD_BITS: dict[int, list[list[Bits]]] = {
+    4: [[Bits(0, 0, 4)], [Bits(0, 4, 4)]],
+    5: [
+        *([Bits(line, 0, 5)] for line in range(5)),
+        [Bits(3, 6, 2), Bits(0, 5, 3)],
+        [Bits(4, 6, 2), Bits(1, 5, 3)],
+        [Bits(3, 5, 1), Bits(4, 5, 1), Bits(2, 5, 3)],
+    ],
+    6: [*([Bits(line, 0, 6)] for line in range(3)), [Bits(line, 6, 2) for line in range(3)]],
+    8: [[Bits(0)]],
+}
+
+
+def quad_bits(bits: int, quad: int) -> list[Bits]:
+    pattern = QUAD_BITS[bits]
+    first_line = quad // len(pattern) * len(pattern) * bits // 8
+    return [piece._replace(at=first_line + piece.at) for piece in pattern[quad % len(pattern)]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupedLayout(Layout):
+    encoding: Encoding
+
+    @classmethod
+    def of(cls, encoding: Encoding) -> "GroupedLayout":
+        return cls(WIDTH, QUAD, encoding.group, encoding=encoding)
+
+    @property
+    def k_span(self) -> int:
+        return self.encoding.span
+
+    @property
+    def step(self) -> int:
+        """Values of K in one turn of the inner loop."""
+        return min(self.encoding.run, 32)
+
+    @functools.cached_property
+    def block(self) -> np.dtype:
+        """One group of a panel."""
+        encoding = self.encoding
+        parts = [(name, kind, (count, WIDTH)) for name, (kind, count) in encoding.parts.items()]
+        return np.dtype([*parts, ("lines", np.uint8, (encoding.group * encoding.bits // 8 // QUAD, WIDTH, QUAD))])
+
+    def start_of(self, part: str) -> int:
+        """In a block."""
+        return int(self.block.fields[part][1])  # type: ignore[index]
+
+    def column_bytes(self, k: Count) -> Count:
+        return (k + (self.k_step - 1)) // self.k_step * self._group_bytes
+
+    @functools.cached_property
+    def _group_bytes(self) -> int:
+        return self.encoding.group_bytes
+
+    def packed_bytes(self, multi: int, k: int, n: int) -> int:
+        return multi * self.padded(k, n)[1] * self.column_bytes(k)
+
+    def __str__(self) -> str:
+        return self.encoding.name
+
+
+class PackedStep:
+    """Reads one step of some panels: the one that starts `k` values after the start of a group."""
+
+    def __init__(self, layout: GroupedLayout, panels: list[Value], k: Value) -> None:
+        encoding = self.encoding = layout.encoding
+        self._layout, within = layout, k & (encoding.group - 1)
+        block = k // encoding.group * layout.block.itemsize
+        self._blocks = self._lines = self._sub_groups = [panel + block for panel in panels]
+        if encoding.group > layout.step:
+            self._lines = [start + within * (WIDTH * encoding.bits // 8) for start in self._blocks]
+        if encoding.sub_group:
+            self._sub_groups = [start + within // encoding.sub_group * WIDTH for start in self._blocks]
+        self._loaded: dict[tuple[int, int, int], Value] = {}
+
+    def part(self, name: str, column: int, kind: Type) -> Value:
+        """One of `Encoding.parts`, for `kind.lanes` columns."""
+        start = (self._sub_groups if name.endswith("multipliers") else self._blocks)[column // WIDTH]
+        return (start + (self._layout.start_of(name) + column % WIDTH * kind.element.nbytes)).load(kind)
+
+    def line_address(self, line: int, column: int) -> Value:
+        at = self._layout.start_of("lines") + line * LINE_BYTES + column % WIDTH * QUAD
+        return self._lines[column // WIDTH] + at
+
+    def line(self, line: int, column: int, columns: int) -> Value:
+        if (key := (line, column, columns)) not in self._loaded:
+            self._loaded[key] = self.line_address(line, column).load(I8 * (QUAD * columns))
+        return self._loaded[key]
+
+    def codes(self, quad: int, column: int, columns: int) -> Value:
+        """int8 [columns][4], as they are stored: no table is looked up, and no zero point taken off."""
+        found, low = [], 0
+        for line, shift, width in quad_bits(self.encoding.bits, quad):
+            piece = self.line(line, column, columns)
+            if piece.f.target.arch != "aarch64":  # x86 shifts no bytes, and the mask takes off what comes in
+                piece = piece.view(I32)
+            if shift != low:
+                piece = piece.lshr(shift - low) if shift > low else piece << low - shift
+            found.append((piece & ((1 << width) - 1 << low) * 0x01010101 if width < 8 else piece).view(I8))
+            low += width
+        return functools.reduce(Value.__or__, found)

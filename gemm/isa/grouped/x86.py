@@ -1,0 +1,193 @@
+"""x86 multiplies unsigned bytes by signed ones. The codes are the unsigned side, and each lane is a column."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from gemm.cpu import Cpu
+from gemm.ir import I8, I16, I32, Value
+from gemm.spec.encoding import IQ4_NL_TABLE, Encoding
+
+from ..common import pinned, plain_dot
+from ..pairs import multiply_pairs
+from .layout import QUAD, PackedStep
+from .method import A_TERM, B_FACTOR, B_ZERO_POINT, GroupedMethod, Start, Step, plus
+
+_PSHUFB = {8: "llvm.x86.avx2.pshuf.b", 16: "llvm.x86.avx512.pshuf.b.512"}
+_PMADDUBSW = {8: "llvm.x86.avx2.pmadd.ub.sw", 16: "llvm.x86.avx512.pmaddubs.w.512"}
+_LIFTED_TABLE = tuple(entry + 128 for entry in IQ4_NL_TABLE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnsignedCodes(GroupedMethod):
+    at_once: int = 0  # vectors of B that are multiplied side by side; 0 is the whole tile
+
+    @property
+    def lift(self) -> int:
+        """What is added to signed codes, and so to their zero point."""
+        return 128 * (self.encoding.bits == 8 or self.encoding.table)
+
+    def operand(self, b: PackedStep, column: int, index: int) -> Value:
+        codes = b.codes(index, column, self.lanes)
+        if self.encoding.table:
+            return self.look_up(_LIFTED_TABLE, codes)
+        return codes ^ self.lift if self.lift else codes
+
+    def look_up(self, table: tuple[int, ...], codes: Value) -> Value:
+        if self.lowered:
+            return super().look_up(table, codes)
+        return codes.f.call(codes.type, _PSHUFB[self.lanes], codes.f.vector(I8, table * (self.lanes // 4)), codes)
+
+    @property
+    def has_term(self) -> bool:
+        return self.encoding.zero + self.lift != 0 or self.encoding.zero_points == "group"
+
+    def a_term(self, codes: Value, total: Value) -> Value:
+        return -total if self.encoding.zero_points == "group" else total * -(self.encoding.zero + self.lift)
+
+    def zero_point(self, stored: Value) -> Value:
+        return (stored ^ self.lift).to(I32, signed=False)
+
+    def start(self, last: Step, row: int, vector: int) -> Value | None:
+        if self.encoding.zero_points != "group":
+            return super().start(last, row, vector)
+        # A run's sum of A fits in 16 bits, and the high halves of the zero points are 0.
+        term, zero_points = self.row_word(last, A_TERM, row), last.b_word(B_ZERO_POINT, vector)
+        return multiply_pairs(term.view(I16), zero_points.view(I16), self.lowered)
+
+    def sweeps(self, step: Step) -> Iterator[range]:
+        count = self.at_once or step.vectors
+        return (range(first, min(first + count, step.vectors)) for first in range(0, step.vectors, count))
+
+    def quad_of_a(self, step: Step, row: int, quad: int) -> Value:
+        return step.a(row, QUAD * quad).load(I32).splat(self.lanes).view(I8)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vnni(UnsignedCodes):
+    name: str = "vnni"
+
+    def sums(self, step: Step, start: Start) -> Iterator[tuple[int, int, Value]]:
+        for vectors in self.sweeps(step):
+            sums = {at: start(*at) for at in itertools.product(range(step.height), vectors)}
+            for quad in range(self.operand_count):
+                b = {vector: pinned(step.b(vector, quad)) for vector in vectors}
+                for row in range(step.height):
+                    a = self.quad_of_a(step, row, quad)
+                    for vector in vectors:
+                        sums[row, vector] = total = pinned(self._dot(sums[row, vector], b[vector], a))
+                        if quad == self.operand_count - 1:
+                            yield row, vector, total
+
+    def _dot(self, sums: Value | None, codes: Value, a: Value) -> Value:
+        if self.lowered:
+            return plain_dot(sums, codes, a, 4, a_signed=False)
+        sums = a.f.constant(I32 * self.lanes, 0) if sums is None else sums
+        return a.f.call(sums.type, f"llvm.x86.avx512.vpdpbusd.{32 * self.lanes}", sums, codes, a)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shorts(UnsignedCodes):
+    """`vpmaddubsw`, added up in 16 bits for as long as that is exact, and only then widened.
+
+    With A within ±127 a lane holds 16 products of 4-bit codes. The adds wrap, so only the last sum has to fit: a lane
+    that starts at −(the middle code) × its own values of A holds a whole step of 5 or 6 bits too. A byte is multiplied
+    as two nibbles.
+    """
+
+    name: str = "shorts"
+
+    @property
+    def planes(self) -> int:
+        return 2 if self.lift else 1
+
+    @property
+    def is_centred(self) -> bool:
+        return self.encoding.zero > 0
+
+    @property
+    def operand_count(self) -> int:
+        return super().operand_count * self.planes
+
+    def operand(self, b: PackedStep, column: int, index: int) -> Value:
+        if self.planes == 1:
+            return super().operand(b, column, index)
+        plane, quad = divmod(index, super().operand_count)
+        if self.encoding.table:
+            nibbles = tuple(entry >> 4 * plane & 15 for entry in _LIFTED_TABLE)
+            return self.look_up(nibbles, b.codes(quad, column, self.lanes))
+        whole = super().operand(b, column, quad) if plane else b.codes(quad, column, self.lanes)
+        return whole.view(I32).lshr(4 * plane).view(I8) & 15
+
+    def a_term(self, codes: Value, total: Value) -> Value:
+        if not self.is_centred:
+            return super().a_term(codes, total)
+        while (half := codes.type.lanes // 2) >= QUAD:
+            codes = codes.part(0, half) + codes.part(half, half)
+        first, second = ((codes.lane(at) + codes.lane(at + 1)) * -self.encoding.zero for at in (0, 2))
+        return first & 0xFFFF | second << 16
+
+    def start(self, last: Step, row: int, vector: int) -> Value | None:
+        return None if self.is_centred else super().start(last, row, vector)
+
+    @property
+    def applies_multipliers(self) -> bool:
+        return bool(self.encoding.sub_group) and self.encoding.group > self.encoding.a_group
+
+    def multiplier(self, stored: Value) -> Value:
+        words = stored.to(I32)
+        return words & 0xFFFF | words << 16
+
+    def sums(self, step: Step, start: Start) -> Iterator[tuple[int, int, Value]]:
+        quads = self.operand_count // self.planes
+        per_round = quads if self.is_centred or self.encoding.bits != 5 else quads // 2
+        for vectors in self.sweeps(step):
+            sums: dict[tuple[int, int], Value] = {}
+            for first in range(0, self.operand_count, per_round):
+                for row, vector, short in self._round(step, vectors, range(first, first + per_round), quads):
+                    weight = short.like(16 if first >= quads else 1)
+                    if self.applies_multipliers:
+                        weight = step.b_word(B_FACTOR, vector).view(I16)
+                    wide = multiply_pairs(short, weight, self.lowered)
+                    sums[row, vector] = plus(wide, sums[row, vector] if first else start(row, vector))
+                    if first + per_round == self.operand_count:
+                        yield row, vector, sums[row, vector]
+
+    def _round(self, step: Step, vectors: range, operands: range, quads: int) -> Iterator[tuple[int, int, Value]]:
+        shorts: dict[tuple[int, int], Value] = {}
+        for index in operands:
+            b = {vector: pinned(step.b(vector, index)) for vector in vectors}
+            for row in range(step.height):
+                a = self.quad_of_a(step, row, index % quads)
+                for vector in vectors:
+                    if self.is_centred and index == 0:
+                        shorts[row, vector] = self.row_word(step, A_TERM, row).view(I16)
+                    shorts[row, vector] = pinned(plus(self._multiply(b[vector], a), shorts.get((row, vector))))
+                    if index == operands[-1]:
+                        yield row, vector, shorts[row, vector]
+
+    def _multiply(self, codes: Value, a: Value) -> Value:
+        if self.lowered:
+            return plain_dot(None, codes, a, 2, a_signed=False).to(I16)
+        return a.f.call(I16 * (2 * self.lanes), _PMADDUBSW[self.lanes], codes, a)
+
+
+def _costs(encoding: Encoding, lanes: int, speed: float) -> dict[str, Any]:
+    return {"encoding": encoding, "lanes": lanes, "speed": speed, "a_cost": 0.1, "b_cost": 1.0, "chains": 2}
+
+
+def avx512_vnni(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
+    return (Vnni(tiles=((6, 32), (4, 48), (12, 16), (2, 64), (1, 64)), **_costs(encoding, 16, 0.7)),)
+
+
+def avx_vnni(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
+    return (Vnni(tiles=((4, 16), (1, 32)), **_costs(encoding, 8, 0.7)),)
+
+
+def avx512bw(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
+    return (Shorts(tiles=((6, 32), (12, 16), (2, 64), (1, 64)), **_costs(encoding, 16, 1.5)),)
+
+
+def avx2(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
+    return (Shorts(tiles=((4, 16), (1, 32)), **_costs(encoding, 8, 1.2)),)
