@@ -9,6 +9,7 @@ from typing import Any
 from gemm.cpu import Cpu
 from gemm.isa import Kernel, best, find_kernel, usable
 from gemm.spec import Workload, checks
+from gemm.spec.encoding import INT8, Encoding
 from gemm.spec.errors import BadTypeError, BadValueError
 
 from . import arm_gemm
@@ -45,7 +46,7 @@ def choose(
         raise BadValueError("rule", f"must be one of {', '.join(RULES)}, not {rule!r}")
     inherited = checked_overrides(base)
     name = given.get("kernel") or inherited.get("kernel")
-    kernels = (find_kernel(name, cpu),) if name else usable(best(cpu))
+    kernels = (find_kernel(name, cpu, workload.encoding),) if name else usable(best(cpu, workload.encoding))
     if rule == "model" and not given and not inherited:
         plan = _choose(of_class(workload), cpu, kernels, rule, (), ())
         return refit(plan, next(kernel for kernel in kernels if kernel.name == plan.kernel), workload.problem.rows)
@@ -65,7 +66,7 @@ def _choose(
 ) -> Plan:
     problem, n_multiple = workload.problem, workload.n_multiple
     if len(kernels) > 1 and (given or rule != "model"):  # blocks are counted in tiles, so the tile comes first
-        kernels = (find_kernel(choose(workload, cpu).kernel, cpu),)
+        kernels = (find_kernel(choose(workload, cpu).kernel, cpu, workload.encoding),)
     fixed: dict[str, Any] = {}
     warnings: list[str] = []
     if rule != "model":
@@ -75,7 +76,7 @@ def _choose(
     fixed |= dict(inherited) | dict(given)
     fixed.pop("kernel", None)
     for field, total, multiple in (
-        ("k_block", problem.k, kernels[0].isa.layout.k_step),
+        ("k_block", problem.k, kernels[0].isa.layout.k_span),
         ("n_block", problem.n, math.lcm(kernels[0].out_width, n_multiple)),
         ("m_block", problem.m * problem.batch, kernels[0].out_height),
     ):
@@ -87,6 +88,9 @@ def _choose(
                 )
     if not kernels[0].can_read_a_in_place and fixed.pop("pack_a", True) is False:
         warnings.append(f"pack_a is true, since {kernels[0].name} needs A in a layout of its own.")
+    own, used = best(cpu).name, kernels[0].isa.name
+    if own != used and used == best(cpu, workload.encoding).name:
+        warnings.append(f"{own} has no kernels for weights with group scales, so those of {used} run.")
     plan = cheapest(workload, cpu, kernels, fixed)
     return dataclasses.replace(plan, warnings=tuple(warnings)) if warnings else plan
 
@@ -116,17 +120,18 @@ def checked_overrides(overrides: Mapping[str, Any] | Plan | None) -> dict[str, A
     return given
 
 
-def tile_of(plan: Plan, cpu: Cpu) -> Tile:
-    return Tile.of(find_kernel(plan.kernel, cpu))
+def tile_of(plan: Plan, cpu: Cpu, encoding: Encoding = INT8) -> Tile:
+    return Tile.of(find_kernel(plan.kernel, cpu, encoding))
 
 
 def describe(workload: Workload, plan: Plan, cpu: Cpu) -> dict[str, Any]:
     """The plan, with what follows from it. `working_set` is the bytes that should stay in each cache."""
-    problem, kernel = workload.problem, find_kernel(plan.kernel, cpu)
+    problem, kernel = workload.problem, find_kernel(plan.kernel, cpu, workload.encoding)
     layout, tile = kernel.isa.layout, Tile.of(kernel)
     packed_bytes = layout.packed_bytes(problem.multi, problem.k, problem.n)
     scratch = scratch_for(kernel, plan, problem.k)
     held_bytes = scratch.nbytes - (scratch.sums_at - scratch.spare_at)  # spare room is only used in passing
+    held_columns = plan.n_block if plan.order == "rows" else tile.out_width
     return plan.to_dict() | {
         "tile": dict(vars(tile)),
         "window": list(arm_gemm.window(problem, tile, plan.n_block)),
@@ -134,7 +139,7 @@ def describe(workload: Workload, plan: Plan, cpu: Cpu) -> dict[str, Any]:
         "scratch_bytes": scratch.nbytes * plan.threads,
         "working_set": {
             "l1_bytes": sum(kernel.method.operand_bytes(kernel, plan.k_block)),
-            "l2_bytes": held_bytes + plan.k_block * (plan.n_block if plan.order == "rows" else tile.out_width),
+            "l2_bytes": held_bytes + layout.column_bytes(plan.k_block) * held_columns,
             "l3_bytes": packed_bytes + scratch.nbytes * plan.threads,
         },
     }

@@ -28,7 +28,7 @@ _PLAIN = Costs()  # a method's costs count in proportion to these, which stand f
 
 def estimate(workload: Workload, plan: Plan, cpu: Cpu, rates: Rates | None = None) -> float:
     """Seconds for one call, which are never fewer than its roofline's."""
-    kernel = find_kernel(plan.kernel, cpu)
+    kernel = find_kernel(plan.kernel, cpu, workload.encoding)
     least_s = roofline_for(workload, kernel, plan.threads, cpu, rates).least_s
     return max(CostModel(workload, cpu, rates).seconds(kernel, plan), least_s)
 

@@ -62,7 +62,7 @@ def rule_blocks(rule: str, workload: Workload, kernel: Kernel, cpu: Cpu) -> dict
     """What one of arm_gemm's rules decides, in whole tiles."""
     blocking = arm_gemm.blocking(rule, workload.problem, Tile.of(kernel), cpu.l1_bytes, cpu.l2_bytes)
     return {
-        "k_block": round_up(blocking.k_block, kernel.isa.layout.k_step),
+        "k_block": round_up(blocking.k_block, kernel.isa.layout.k_span),
         "n_block": round_up(blocking.n_block, math.lcm(kernel.out_width, workload.n_multiple)),
         "order": "rows",
     }
@@ -117,7 +117,7 @@ def _blockings(
     if rows <= height and not limits.forms_b:  # B is read once, so there is nothing to keep
         k_most = max(k_most, l2_room // (rows * itemsize))
     k_block = fixed.get("k_block") or min(
-        _even(problem.k, k_most, k_step), round_up(problem.k, kernel.isa.layout.k_step)
+        _even(problem.k, k_most, k_step), round_up(problem.k, kernel.isa.layout.k_span)
     )
     row_bytes = problem.k * itemsize
     yield from keeping_a(k_block, l2_room // row_bytes)

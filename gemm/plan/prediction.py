@@ -33,7 +33,7 @@ class Prediction:
 def predict(workload: Workload, cpu: Cpu, rates: Rates | None = None, plan: Plan | None = None) -> Prediction:
     """For the `model` rule's plan unless one is given, and from the preset's figures unless `rates` were measured."""
     plan = plan or choose(workload, cpu)
-    kernel = find_kernel(plan.kernel, cpu)
+    kernel = find_kernel(plan.kernel, cpu, workload.encoding)
     return Prediction(
         plan,
         estimate(workload, plan, cpu, rates),
@@ -52,7 +52,7 @@ def predict_beside(
     """
     planned, rows = of_class(workload), workload.problem.rows
     plans = {"model": choose(planned, cpu)}
-    kernel, costs = find_kernel(plans["model"].kernel, cpu), CostModel(planned, cpu)
+    kernel, costs = find_kernel(plans["model"].kernel, cpu, workload.encoding), CostModel(planned, cpu)
     shared = {"kernel": kernel.name, "threads": plans["model"].threads}
     plans |= {name: choose(planned, cpu, overrides={**blocks, **shared}) for name, blocks in rivals.items()}
     seconds = {plan: costs.seconds(kernel, plan) for plan in set(plans.values())}
