@@ -57,7 +57,7 @@ def test_filters_and_the_sort_are_kept_in_the_url(ui):
 
 def test_two_runs_are_compared(ui):
     page = ui.open("history?m=500")
-    boxes = page.get_by_role("checkbox", name="Compare 500")
+    boxes = page.get_by_role("checkbox", name="Tick 500")
     boxes.first.check()
     ui.button("Compare two").click()
     expect(page.get_by_text("Tick two runs; 1 is ticked.")).to_be_visible()
@@ -66,7 +66,7 @@ def test_two_runs_are_compared(ui):
     expect(page.locator(".headline")).to_have_text("A is 4.00× as fast as B")
     assert ui.traces(ui.card("Speed"))[0]["x"] == pytest.approx([200, 50])
     sides = {row["Field"]: (row["A"], row["B"]) for row in ui.rows("Side by side")}
-    assert (sides["Label"], sides["95% interval"]) == ((FORMULA, MARKUP), ("4.90 to 5.10 ms", "19.6 to 20.4 ms"))
+    assert (sides["Label"], sides["Spread"]) == ((FORMULA, MARKUP), ("95%: 4.90 to 5.10 ms", "95%: 19.6 to 20.4 ms"))
     assert {"field": "Label", "a": f"'{FORMULA}", "b": MARKUP} in ui.csv()
     ui.audit()
 

@@ -88,7 +88,7 @@ def test_errors_stand_beside_their_field(ui):
         ("L1", "big", "'64 KiB'", ""),
         ("Number or name", "0,5", "Enter a number, or a name", "residual"),
         ("RoPE head", "63", "must be even", "64"),
-        ("RoPE head", "48", "head_dim (48) must divide", "64"),
+        ("RoPE head", "48", "RoPE head (48) must divide N", "64"),
     ]:
         ui.field(label).fill(wrong)
         expect(ui.error_at(label)).to_contain_text(message)

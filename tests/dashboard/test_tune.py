@@ -66,7 +66,7 @@ def test_a_tuning_shows_the_numbers_of_its_job(ui):
 
     page.get_by_role("link", name="Tune", exact=True).click()
     newest = ui.rows("Tunings")[0]
-    assert (newest["Shape"], newest["Label"], newest["State"]) == ("24×320×256", MARKUP, "done")
+    assert (newest["Shape"], newest["Label"], newest["State"]) == ("24×320×256, rope", MARKUP, "done")
     assert ui.serious_faults() == []
 
 

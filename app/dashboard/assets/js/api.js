@@ -1,5 +1,7 @@
 // Calls to the service's public API.
 
+import { sentence } from "./format.js";
+import { limitInWords } from "./limits.js";
 import { askForToken, storedToken } from "./token.js";
 import { withQuery } from "./urls.js";
 
@@ -8,9 +10,14 @@ const LARGEST_PAGE = 1000;
 
 /** A problem document. Status 0 means that no reply came. */
 export class ApiError extends Error {
-  constructor({ status, detail, errors = [], missing = [] }) {
-    super(detail);
-    Object.assign(this, { status, errors, missing });
+  constructor({ status, detail, errors = [], missing = [], limit }) {
+    const words = limit && limitInWords(limit);
+    super(words ? sentence(words) : detail);
+    Object.assign(this, {
+      status,
+      missing,
+      errors: errors.map((fault) => ({ ...fault, message: words ?? fault.message })),
+    });
   }
 }
 

@@ -5,27 +5,35 @@ import { h } from "./dom.js";
 
 const KEPT_MS = 60_000;
 
-function save(filename, blob) {
+function save(name, blob) {
   const url = URL.createObjectURL(blob);
-  h("a", { href: url, download: filename }).click();
+  h("a", { href: url, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(url), KEPT_MS);
 }
 
+/** Such as results-amd-epyc.csv, from its words and its ending. */
+export function filename(...words) {
+  const ending = words.pop();
+  return `${words.join(" ").toLowerCase().match(/\w+/g).join("-")}.${ending}`;
+}
+
+const givenName = (headers) => headers.get("Content-Disposition").match(/filename="(.+)"/)[1];
+
 /** Gives the reply's headers. */
-export async function saveReply(path, options) {
+export async function saveReply(path, options, nameFrom = givenName) {
   const reply = await request(path, options);
-  save(reply.headers.get("Content-Disposition").match(/filename="(.+)"/)[1], await reply.blob());
+  save(nameFrom(reply.headers), await reply.blob());
   return reply.headers;
 }
 
-export function saveJson(filename, value) {
-  save(filename, new Blob([JSON.stringify(value, null, 2)], { type: "application/json" }));
+export function saveJson(name, value) {
+  save(name, new Blob([JSON.stringify(value, null, 2)], { type: "application/json" }));
 }
 
 /** `records` are flat objects with the same keys. */
-export function saveCsv(filename, records) {
+export function saveCsv(name, records) {
   const rows = [Object.keys(records[0] ?? {}), ...records.map(Object.values)];
-  save(filename, new Blob([rows.map((row) => `${row.map(csvCell).join(",")}\r\n`).join("")], { type: "text/csv" }));
+  save(name, new Blob([rows.map((row) => `${row.map(csvCell).join(",")}\r\n`).join("")], { type: "text/csv" }));
 }
 
 // As in the service's own CSV, text that a spreadsheet would run as a formula gets a leading apostrophe.

@@ -31,9 +31,16 @@ export function seconds(value) {
   return `${number(value * scale)} ${unit}`;
 }
 
-export function interval({ low_s, high_s }) {
+const LEAST_SAMPLES = 6; // the fewest that give a 95% interval of a median
+
+/** With too few samples, a timing's low_s and high_s are only their range. */
+export const hasInterval = ({ samples }) => samples >= LEAST_SAMPLES;
+
+export function spread({ low_s, high_s, samples }) {
   const { unit, scale } = timeUnit(high_s);
-  return `${number(low_s * scale)} to ${number(high_s * scale)} ${unit}`;
+  const range = `${number(low_s * scale)} to ${number(high_s * scale)} ${unit}`;
+  if (hasInterval({ samples })) return `95%: ${range}`;
+  return samples === 1 ? "1 sample, so no interval" : `${range} in ${samples} samples, too few for an interval`;
 }
 
 export function bytes(value) {
@@ -54,6 +61,15 @@ export function shape({ m, n, k, batch = 1, multi = 1 }) {
   return `${m}×${n}×${k}${batch > 1 ? `, batch ${batch}` : ""}${multi > 1 ? `, multi ${multi}` : ""}`;
 }
 
+/** What a row of /v1/jobs works on. */
+export function jobWork(job) {
+  const what = job.shapes ? [job.model, count(job.shapes, "shape")] : [job.m ? shape(job) : job.model];
+  return [...what, job.types, job.steps].filter(Boolean).join(", ");
+}
+
+export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+export const ZONE_NOTE = `Times are in this browser's zone, ${ZONE}. A download has UTC, and marks it with Z.`;
+
 /** In the browser's time zone, as 2025-01-31 14:05:09. */
 export function localTime(iso) {
   const date = new Date(iso);
@@ -61,5 +77,8 @@ export function localTime(iso) {
 }
 
 export const when = (iso) => localTime(iso).slice(0, 16);
+
+/** For a time that stands alone, with no ZONE_NOTE near it. */
+export const whenAndZone = (iso) => `${when(iso)} ${ZONE}`;
 
 export const gopsOf = ({ m, n, k, batch, multi }, time) => (2 * m * n * k * batch * multi) / time / 1e9;

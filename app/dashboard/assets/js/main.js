@@ -8,6 +8,7 @@ import { compareRuns } from "./views/history/compare-runs.js";
 import { oneRun } from "./views/history/run.js";
 import { runs } from "./views/history/runs.js";
 import { oneShape } from "./views/history/shape.js";
+import { winners } from "./views/history/winners.js";
 import { machines } from "./views/machines.js";
 import { modelJob } from "./views/model/job.js";
 import { modelUpload } from "./views/model/upload.js";
@@ -25,6 +26,7 @@ startRouter({
   "model/:id": modelJob,
   history: runs,
   "history/run/:id": oneRun,
+  "history/winners": winners,
   "history/shape": oneShape,
   "history/compare": compareRuns,
   "history/machines": compareMachines,

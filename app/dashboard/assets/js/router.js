@@ -2,7 +2,7 @@
 
 import { fill } from "./dom.js";
 import { link, pageHeader } from "./parts/layout.js";
-import { empty, failure, loading } from "./parts/states.js";
+import { caution, empty, failure, loading } from "./parts/states.js";
 import { currentUrl } from "./urls.js";
 
 const HOME = "try";
@@ -28,16 +28,18 @@ export function startRouter(views) {
       content = [pageHeader(title), failure(error, () => show({ moveFocus: true }))];
     }
     if (signal.aborted) return;
-    fill(main, content);
+    fill(main, leftOut(query), content);
     const heading = main.querySelector("h1");
     document.title = `${heading.textContent} · gemmtune`;
     if (moveFocus) {
-      scrollTo(0, 0);
+      scrollTo(0, history.state?.top ?? 0);
       heading.focus({ preventScroll: true });
     }
   }
 
   document.getElementById("skip").addEventListener("click", () => main.focus());
+  // So that Back returns to the row whose link was followed.
+  main.addEventListener("click", ({ target }) => target.closest("a") && history.replaceState({ top: scrollY }, ""));
   addEventListener("hashchange", () => show({ moveFocus: true }));
   show({ moveFocus: false });
 }
@@ -49,6 +51,16 @@ function find(views, parts) {
     if (wanted.length === parts.length && wanted.every(fits)) return { view, id: parts[wanted.indexOf(":id")] };
   }
   return { view: () => [pageHeader("Not found"), empty("No view has this address.", link(HOME, "Try a shape"))] };
+}
+
+/** A view keeps what it understood in the URL, so whatever has gone from there was not used. */
+function leftOut(asked) {
+  const kept = currentUrl().query;
+  const lost = Object.entries(asked).filter(([name, value]) => value && !Object.hasOwn(kept, name));
+  const settings = lost.map(([name, value]) => `${name}=${value}`).join(", ");
+  return (
+    settings !== "" && caution(`This view cannot use these settings of the address, and left them out: ${settings}`)
+  );
 }
 
 function markSection(section) {

@@ -1,7 +1,7 @@
 // The service's token: asked for at the first 401, and kept until the tab is closed.
 
 import { h } from "./dom.js";
-import { field } from "./parts/form.js";
+import { field } from "./forms/fields.js";
 
 const KEY = "gemmtune.token";
 const forget = document.getElementById("forget-token");

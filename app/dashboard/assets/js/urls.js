@@ -21,5 +21,5 @@ export function go(path, query) {
 
 /** Keeps the URL in step with a view that changes in place. */
 export function remember(path, query) {
-  history.replaceState(null, "", href(path, query));
+  history.replaceState(history.state, "", href(path, query));
 }

@@ -1,10 +1,17 @@
 // A few measurements side by side, with their intervals.
 
+import * as format from "../format.js";
 import { colour } from "../theme.js";
 import { errorBars, lines, plain, plot } from "./plot.js";
 
 const ROW_PX = 44;
 const AXIS_PX = 60;
+
+/** The `low` and `high` of a bar of GOP/s; neither, if the timing has no interval. */
+export function speedInterval(problem, timing) {
+  if (!format.hasInterval(timing)) return {};
+  return { low: format.gopsOf(problem, timing.high_s), high: format.gopsOf(problem, timing.low_s) };
+}
 
 /** A bar is { name, value, text, low?, high?, detail?, leads?, predicted? }. */
 export function barChart(axisTitle, bars, height = AXIS_PX + ROW_PX * bars.length) {

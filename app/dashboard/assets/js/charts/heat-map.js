@@ -16,9 +16,15 @@ function cellsOf(trials) {
   return cells;
 }
 
+/** How many pairs of blocks were timed, of all that the search meant to time. */
+export function coverageOf(trials) {
+  const wanted = trials.filter((trial) => trial.median_s || trial.status === "skipped");
+  return { timed: cellsOf(trials).size, all: new Set(wanted.map((trial) => format.blocks(trial.plan))).size };
+}
+
 export function heatMap({ problem, trials, best, ties }) {
   const cells = cellsOf(trials);
-  const plans = [...cells.values()].map((trial) => trial.plan);
+  const plans = trials.map((trial) => trial.plan); // so that the axes also show what was not timed
   const [ks, ns] = [ascending(plans.map((plan) => plan.k_block)), ascending(plans.map((plan) => plan.n_block))];
   const speed = (trial) => format.gopsOf(problem, trial.median_s);
   const grid = (value) =>

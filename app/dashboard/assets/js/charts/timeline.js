@@ -14,7 +14,7 @@ export function timeline(runs) {
 
   function series([name, own], index) {
     const [color, y] = [colour(SERIES_COLOURS[index % SERIES_COLOURS.length]), own.map((run) => run.gops)];
-    const bound = (field) => own.map((run) => format.gopsOf(run, run[field]));
+    const bound = (field) => own.map((run) => (format.hasInterval(run) ? format.gopsOf(run, run[field]) : run.gops));
     return {
       name: plain(name),
       type: "scatter",
@@ -38,6 +38,10 @@ export function timeline(runs) {
   const label = `The speed of ${format.count(runs.length, "run")} over time. The table below lists them.`;
   return plot({ label, height: 340, onpoint: (id) => go(`history/run/${id}`) }, () => ({
     traces: [...byMachine].map(series),
-    layout: { xaxis: { type: "date" }, yaxis: { title: "GOP/s", rangemode: "tozero" }, showlegend: true },
+    layout: {
+      xaxis: { type: "date", title: plain(`Time in ${format.ZONE}`) },
+      yaxis: { title: "GOP/s", rangemode: "tozero" },
+      showlegend: true,
+    },
   }));
 }

@@ -1,7 +1,7 @@
 // Where a job is to run.
 
 import { get } from "../api.js";
-import { select } from "./form.js";
+import { asOptions, select } from "../forms/fields.js";
 
 /** The fleet's workers. A broker that is away must not stop work on this host, so that counts as none. */
 export async function liveWorkers(signal) {
@@ -10,7 +10,7 @@ export async function liveWorkers(signal) {
 
 /** A field whose value is a job's `cpu`; null without workers. */
 export function fleetChoice(workers, value) {
-  const kinds = [...new Set(workers.map((worker) => worker.kind))].map((kind) => [kind, kind]);
+  const kinds = asOptions([...new Set(workers.map((worker) => worker.kind))]);
   if (!kinds.length) return null;
   return select("worker", "Tune on", [["", "This host"], ["all", "Every kind of worker"], ...kinds], value);
 }

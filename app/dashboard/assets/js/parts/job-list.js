@@ -1,55 +1,35 @@
 // The stored jobs of one kind, kept current while any of them runs.
 
-import { get, hasEnded, latestOnly } from "../api.js";
-import { fill, h } from "../dom.js";
-import { saveReply } from "../download.js";
+import { hasEnded } from "../api.js";
 import * as format from "../format.js";
+import { remember } from "../urls.js";
+import { deleteJobs, jobName } from "./deleting.js";
 import { tag } from "./figures.js";
 import { jobPath } from "./job-page.js";
 import { card, link } from "./layout.js";
-import { action, failure } from "./states.js";
-import { pagedTable } from "./table.js";
-
-const PAGE_SIZE = 25;
-const REFRESH_MS = 1500;
+import { storedList } from "./stored-list.js";
 
 const state = (job) => [tag(job.state), job.state === "running" && ` ${format.whole(100 * job.progress)}%`];
 
-/** The card, or `ifNone` if there is no such job. */
-export async function jobList({ title, kind, ifNone, signal }) {
+const WORK_COLUMNS = {
+  tune: { title: "Shape", sort: "m", wraps: true, cell: format.jobWork },
+  tune_model: { title: "Model", wraps: true, cell: format.jobWork },
+};
+
+/** `path` is the view's own, and `ifNone()` what it shows for no jobs. */
+export async function jobList({ title, kind, path, ifNone }, { query, signal }) {
   const columns = [
     { title: "Started", sort: "created_at", cell: (job) => link(jobPath(job), format.when(job.created_at)) },
-    kind === "tune" && { title: "Shape", sort: "m", cell: format.shape },
+    WORK_COLUMNS[kind],
     { title: "Label", sort: "label", wraps: true, cell: (job) => job.label },
     { title: "State", sort: "state", cell: state },
     { title: "Machine", sort: "machine", cell: (job) => job.machine },
-  ].filter(Boolean);
-  const trouble = h("div.slot");
-  let timer, shown;
-
-  async function fetchPage(signal, view) {
-    clearTimeout(timer);
-    const page = await get("v1/jobs", { kind, ...view, limit: PAGE_SIZE }, signal);
-    // A refresh that changes nothing must not take the focus from a link.
-    if (shown !== (shown = JSON.stringify([page, view]))) table.show(page.items, page.total, view);
-    if (!page.items.every(hasEnded)) timer = setTimeout(load, REFRESH_MS, view);
-    return page;
-  }
-
-  const load = latestOnly(signal, async (signal, view) => {
-    try {
-      await fetchPage(signal, view);
-      fill(trouble);
-    } catch (error) {
-      if (!signal.aborted)
-        fill(
-          trouble,
-          failure(error, () => load(view)),
-        );
-    }
-  });
-  const table = pagedTable({ label: title, columns, pageSize: PAGE_SIZE, onchange: load });
-  const { total } = await fetchPage(signal, { sort: "created_at", order: "desc", offset: 0 });
-  const aside = action("Download CSV", () => saveReply("v1/jobs", { query: { kind, format: "csv" } }));
-  return total ? card({ title, aside }, trouble, table) : ifNone;
+  ];
+  const isChanging = (job) => !hasEnded(job);
+  const list = storedList(
+    { path: "v1/jobs", label: title, columns, nameOf: jobName, remove: deleteJobs, isChanging, hasCsv: true },
+    { query, signal, ifNone, onview: (view) => remember(path, view) },
+  );
+  await list.filter({ kind });
+  return card({ title, note: format.ZONE_NOTE }, list);
 }

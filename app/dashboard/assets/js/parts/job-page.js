@@ -3,28 +3,34 @@
 import { follow, get, hasEnded, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import * as format from "../format.js";
-import { remember } from "../urls.js";
-import { segments } from "./form.js";
+import { segments } from "../forms/fields.js";
+import { go, remember } from "../urls.js";
+import { loadCpus } from "./cpu-choice.js";
+import { deleteJobs } from "./deleting.js";
 import { card, link, pageHeader } from "./layout.js";
 import { snippetCard } from "./snippet.js";
 import { action, alert, empty, failure } from "./states.js";
 import { tag } from "./figures.js";
 
 /**
- * `kind` has the API's `jobKind`, `title(job)` and `start(job)`, a link to where such jobs begin.
- * For one machine's result it has `isWhole(result)`, `soFar(result, job)` and `whole(result, job)`;
- * and for several, `compare(results, job)`.
+ * `kind` has the API's `jobKind`, `title(job)`, and `again(job)`, which leads to another such job.
+ * For one machine's result it has `isWhole(result)`, `soFar(result, job)` and `whole(result, job, visit)`;
+ * and for several, `compare(results, job)`. It may have `stateOf(job)`, to say more than the job's own state.
  */
 export async function jobPage(kind, { id, query, signal }) {
-  const first = await get(`v1/jobs/${id}`, {}, signal);
+  const [first, cpus] = await Promise.all([get(`v1/jobs/${id}`, {}, signal), loadCpus(signal)]);
   if (first.kind !== kind.jobKind) {
     return [pageHeader("Not found"), empty("This job belongs to another view.", link(jobPath(first), "Open it there"))];
   }
-  const [state, body] = [h("span", { role: "status" }), h("div.stack")];
+  const [state, buttons, body] = [h("span", { role: "status" }), h("span.actions"), h("div.stack")];
 
   function end(job) {
-    fill(state, tag(job.state));
-    fill(body, outcome(kind, job, query), snippetCard({ Tune: ["v1/tune", job.request] }));
+    const snippet = snippetCard(["Tune"]);
+    snippet.show({ Tune: ["v1/tune", job.request] });
+    const remove = async () => (await deleteJobs([job])) && go(sectionOf(job));
+    fill(state, tag(kind.stateOf?.(job) ?? job.state));
+    fill(buttons, kind.again(job), action("Delete", remove));
+    fill(body, outcome(kind, job, { query, cpus, signal }), snippet);
   }
 
   async function watch() {
@@ -44,13 +50,15 @@ export async function jobPage(kind, { id, query, signal }) {
 
   if (hasEnded(first)) end(first);
   else watch();
-  const subtitle = [first.label, format.when(first.created_at)].filter(Boolean).join(" · ");
-  return [pageHeader(kind.title(first), subtitle, state), body];
+  const subtitle = [first.label, format.whenAndZone(first.created_at)].filter(Boolean).join(" · ");
+  return [pageHeader(kind.title(first), subtitle, state, buttons), body];
 }
 
-export const jobPath = (job) => `${job.kind === "tune_model" ? "model" : "tune"}/${job.id}`;
+const sectionOf = (job) => (job.kind === "tune" ? "tune" : "model");
+export const jobPath = (job) => `${sectionOf(job)}/${job.id}`;
 
-const resultsOf = (job) => (job.result?.kind === "machines" ? job.result.machines : job.result ? [job.result] : []);
+export const resultsOf = (job) =>
+  job.result?.kind === "machines" ? job.result.machines : job.result ? [job.result] : [];
 
 function liveCard(kind, id) {
   const [bar, text, soFar] = [h("progress", { max: 1, "aria-label": "Progress" }), h("p.muted"), h("div.stack")];
@@ -79,19 +87,20 @@ function activity(job) {
   return `${format.whole(100 * job.progress)}% done`;
 }
 
-function outcome(kind, job, query) {
+function outcome(kind, job, visit) {
+  const { query } = visit;
   const results = resultsOf(job).filter(kind.isWhole);
   const failures = (job.result?.failures ?? []).map((each) => alert(h("p", `${each.kind} failed: ${each.error}`)));
-  if (job.error) return alert(h("p", `The job failed: ${job.error}`), h("p", kind.start(job)));
-  if (!results.length) return [failures, empty("The job was cancelled before it had a result.", kind.start(job))];
-  if (results.length === 1) return [failures, kind.whole(results[0], job)];
+  if (job.error) return alert(h("p", `The job failed: ${job.error}`));
+  if (!results.length) return [failures, empty("The job was cancelled before it had a result.")];
+  if (results.length === 1) return [failures, kind.whole(results[0], job, visit)];
 
   const one = h("div.stack");
-  const show = (index) => fill(one, kind.whole(results[index], job));
+  const show = (index) => fill(one, kind.whole(results[index], job, visit));
   const shown = results[Number(query.machine)] ? Number(query.machine) : 0;
   const names = results.map(({ host }, index) => [index, `${format.machine(host)}, ${host.isa}`]);
   const choice = segments("Machine", names, shown, (machine) => {
-    remember(jobPath(job), { machine });
+    remember(jobPath(job), { ...query, machine });
     show(machine);
   });
   show(shown);

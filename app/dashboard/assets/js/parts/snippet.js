@@ -2,7 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { storedToken } from "../token.js";
-import { segments } from "./form.js";
+import { asOptions, segments } from "../forms/fields.js";
 import { card } from "./layout.js";
 import { action } from "./states.js";
 
@@ -18,17 +18,20 @@ function asCurl(url, body) {
   return `${command} \\\n  -d ${shellWord(json)}`;
 }
 
+// With the standard library alone, as gemmtune installs no HTTP client.
 function asPython(url, body) {
-  const token = storedToken();
-  return [
-    token ? "import os\n\nimport httpx\n" : "import httpx\n",
-    `request = ${pythonValue(body)}`,
-    token && `headers = {"Authorization": "Bearer " + os.environ["GEMMTUNE_TOKEN"]}`,
-    `reply = httpx.post(${pythonValue(url)}, json=request, ${token ? "headers=headers, " : ""}timeout=None)`,
-    "print(reply.text)",
-  ]
-    .filter(Boolean)
-    .join("\n");
+  const token = storedToken() ? `, "Authorization": "Bearer " + os.environ["GEMMTUNE_TOKEN"]` : "";
+  return `import json${token && "\nimport os"}
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+request = ${pythonValue(body)}
+headers = {"Content-Type": "application/json"${token}}
+try:
+    reply = urlopen(Request(${pythonValue(url)}, json.dumps(request).encode(), headers))
+except HTTPError as refusal:
+    raise SystemExit(refusal.read().decode())
+print(reply.read().decode())`;
 }
 
 function pythonValue(value) {
@@ -42,27 +45,24 @@ function pythonValue(value) {
 
 const LANGUAGES = { curl: asCurl, Python: asPython };
 
-/** `requests` is { name: [path, body] }. The card's `show(requests)` replaces them with others of the same names. */
-export function snippetCard(requests) {
-  const names = Object.keys(requests);
+/** The card's `show(requests)` takes { name: [path, body] }, for each of the `names`. */
+export function snippetCard(names) {
+  let requests;
   const chosen = { name: names[0], language: "curl" };
   const code = h("pre.code", { tabindex: 0, role: "group", "aria-label": "The request's text" });
 
   function show(newer = requests) {
     const [path, body] = (requests = newer)[chosen.name];
-    fill(code, LANGUAGES[chosen.language](new URL(path, location).href, body));
+    const text = LANGUAGES[chosen.language](new URL(path, location).href, body);
+    if (text !== code.textContent) copying.clear();
+    fill(code, text);
   }
 
   function choice(label, key, values) {
-    return segments(
-      label,
-      values.map((value) => [value, value]),
-      chosen[key],
-      (value) => {
-        chosen[key] = value;
-        show();
-      },
-    );
+    return segments(label, asOptions(values), chosen[key], (value) => {
+      chosen[key] = value;
+      show();
+    });
   }
 
   async function copy() {
@@ -75,11 +75,11 @@ export function snippetCard(requests) {
     }
   }
 
-  show();
+  const copying = action("Copy", copy);
   const aside = [
     names.length > 1 && choice("Request", "name", names),
     choice("Language", "language", Object.keys(LANGUAGES)),
-    action("Copy", copy),
+    copying,
   ];
   return Object.assign(card({ title: "Request", aside }, code), { show });
 }

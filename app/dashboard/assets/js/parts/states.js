@@ -15,6 +15,7 @@ const ADVICE = {
 
 export const loading = (text) => h("p.loading", { role: "status" }, text);
 export const empty = (text, ...next) => h("div.empty", h("p", text), next.length > 0 && h("p.actions", next));
+export const caution = (...children) => h("p.caution", { role: "note" }, children);
 export const alert = (...children) => h("div.failure", { role: "alert" }, children);
 
 export function failure(error, retry) {
@@ -52,5 +53,5 @@ export function action(label, work, selector = "button") {
   }
 
   const button = h(selector, { type: "button", onclick: () => whileBusy(button, attempt) }, label);
-  return h("span.action", button, outcome);
+  return Object.assign(h("span.action", button, outcome), { clear: () => fill(outcome) });
 }

@@ -17,12 +17,17 @@ export function pagedTable({ label, columns, pageSize, onchange }) {
   const cell = (column, row) => h("td", { class: kind(column), "data-title": column.title }, column.cell(row));
 
   function sortBy({ sort, numeric }) {
-    const descending = state.sort === sort ? state.order !== "desc" : numeric;
+    const descending = state.sort === sort ? state.order === "asc" : numeric;
     onchange({ sort, order: descending ? "desc" : "asc", offset: 0 });
   }
 
   function pageButton(text, step) {
-    const turn = () => onchange({ ...state, offset: Math.max(0, state.offset + step * pageSize) });
+    async function turn() {
+      await onchange({ ...state, offset: Math.max(0, state.offset + step * pageSize) });
+      // On a phone a page is several screens long, and is read from its top.
+      if (body.getBoundingClientRect().top < 0) body.scrollIntoView();
+    }
+
     const button = h("button", { type: "button", onclick: () => button.ariaDisabled || turn() }, text);
     return button;
   }
@@ -50,7 +55,7 @@ export function pagedTable({ label, columns, pageSize, onchange }) {
       ),
     );
     columns.forEach((column, index) => {
-      headers[index].ariaSort = sort && column.sort === sort ? `${order}ending` : null;
+      headers[index].ariaSort = sort && column.sort === sort ? `${order ?? "desc"}ending` : null;
     });
     fill(range, `${whole(offset + 1)} to ${whole(offset + rows.length)} of ${whole(total)}`);
     previous.ariaDisabled = offset > 0 ? null : "true";

@@ -14,10 +14,10 @@ const SOURCES = {
 
 export const planSource = (source) => SOURCES[source] ?? source;
 
-/** `timing` has median_s, low_s and high_s. */
+/** `timing` has median_s, low_s, high_s and samples. */
 export function timingStats({ timing, gops, weights, verified }, ...more) {
   return stats(
-    stat("Time a call", measured(format.seconds(timing.median_s)), `95%: ${format.interval(timing)}`),
+    stat("Time a call", measured(format.seconds(timing.median_s)), format.spread(timing)),
     stat("Speed", measured(format.gops(gops)), `${weights} weights`),
     verified != null && stat("Result", verified ? "exact" : h("span.wrong", "wrong"), "against the reference"),
     more,

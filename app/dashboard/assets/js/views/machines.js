@@ -3,10 +3,15 @@
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import * as format from "../format.js";
+import { answerSlot } from "../forms/answer.js";
+import { field } from "../forms/fields.js";
+import { formOf } from "../forms/form.js";
+import { nameKey } from "../parts/cpu-choice.js";
 import { measured, measuredBadge, predicted, predictedBadge, stat, stats, tag } from "../parts/figures.js";
 import { card, facts, link, pageHeader } from "../parts/layout.js";
 import { action, empty, failure } from "../parts/states.js";
 import { csvButton, numberColumn, table, textColumn } from "../parts/table.js";
+import { remember } from "../urls.js";
 
 const cacheColumns = (cpuOf) =>
   [1, 2, 3].map((level) => numberColumn(`L${level}`, (row) => cpuOf(row)[`l${level}_bytes`], format.cacheSize));
@@ -108,7 +113,13 @@ function fleetCard({ fleet, items, error }) {
   );
 }
 
-function presetsCard(presets) {
+/** Each word must be in a preset's title, names, architecture or features. */
+function matches(cpu, search) {
+  const keys = [cpu.title, cpu.name, cpu.arch, ...cpu.aliases, ...cpu.features].map(nameKey);
+  return search.split(/\s+/).every((word) => keys.some((key) => key.includes(nameKey(word))));
+}
+
+async function presetsCard(presets, { query, signal }) {
   const peak = (cpu) => (2 * Math.max(0, ...Object.values(cpu.macs_per_cycle)) * cpu.clock_hz) / 1e9 || null;
   const columns = [
     textColumn("CPU", (cpu) => cpu.title, { cell: (cpu) => link("try", cpu.title, { cpu: cpu.name }) }),
@@ -132,13 +143,27 @@ function presetsCard(presets) {
     };
   };
   const note = "From published and typical figures; none was timed here. Choose one to plan for it.";
+
+  function ask({ search = "" }) {
+    const rows = presets.filter((cpu) => matches(cpu, search));
+    return rows.length ? table({ label: "Presets", columns, rows, pageSize: 10 }) : empty("No preset matches.");
+  }
+
+  const fields = [field("search", "Search presets", { value: query.search, placeholder: "graviton, pi 5, i8mm" })];
+  const [found, ontexts] = [answerSlot(), (texts) => remember("machines", texts)];
+  const form = formOf(
+    { selector: "form.inline", label: "Search", fields, signal, ontexts, live: { ask, into: found } },
+    fields,
+  );
+  await form.refresh();
   return card(
     { title: "Presets", aside: [predictedBadge(), csvButton("presets.csv", presets, record)], note },
-    table({ label: "Presets", columns, rows: presets, pageSize: 10 }),
+    form,
+    found,
   );
 }
 
-export async function machines({ signal }) {
+export async function machines({ query, signal }) {
   const [host, workers, cpus] = await Promise.all([
     get("v1/host", {}, signal),
     get("v1/workers", {}, signal).catch((error) => ({ error })),
@@ -146,6 +171,6 @@ export async function machines({ signal }) {
   ]);
   return [
     pageHeader("Machines", "Where products can be timed, and what they can be planned for."),
-    h("div.stack", hostCard(host, signal), fleetCard(workers), presetsCard(cpus.items)),
+    h("div.stack", hostCard(host, signal), fleetCard(workers), await presetsCard(cpus.items, { query, signal })),
   ];
 }

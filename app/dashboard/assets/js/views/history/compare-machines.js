@@ -1,13 +1,15 @@
 // Two machines, by their fastest runs of the products that both have timed.
 
-import { get, getAll, latestOnly } from "../../api.js";
+import { get, getAll } from "../../api.js";
 import { parityChart } from "../../charts/parity.js";
-import { fill, h } from "../../dom.js";
+import { h } from "../../dom.js";
 import * as format from "../../format.js";
+import { answerSlot } from "../../forms/answer.js";
+import { asOptions, select } from "../../forms/fields.js";
+import { formOf } from "../../forms/form.js";
 import { measured, measuredBadge } from "../../parts/figures.js";
-import { select } from "../../parts/form.js";
 import { card, link, linkButton } from "../../parts/layout.js";
-import { empty, failure, loading } from "../../parts/states.js";
+import { empty } from "../../parts/states.js";
 import { csvButton, numberColumn, table } from "../../parts/table.js";
 import { remember } from "../../urls.js";
 import { productLink, productOf } from "./run-table.js";
@@ -79,46 +81,20 @@ export async function compareMachines({ query, signal }) {
     return [historyHeader(PATH), empty(text, linkButton("machines", "Go to Machines"))];
   }
   const names = machines.map(nameOf);
-  const choice = (key, label, fallback) =>
-    select(
-      key,
-      label,
-      names.map((name) => [name, name]),
-      names.includes(query[key]) ? query[key] : fallback,
-    );
-  const a = choice("a", "Machine A", names[0]);
-  const b = choice(
-    "b",
-    "Machine B",
-    names.find((name) => name !== a.input.value),
-  );
-  const body = h("div.stack");
+  const a = select("a", "Machine A", asOptions(names), query.a);
+  const b = select("b", "Machine B", asOptions(names), query.b ?? names.find((name) => name !== a.text()));
+  const answer = answerSlot();
 
-  const show = latestOnly(signal, async (signal) => {
-    const chosen = [a.input.value, b.input.value];
-    remember(PATH, { a: chosen[0], b: chosen[1] });
-    b.setError(chosen[0] === chosen[1] ? "Choose another machine than A." : null);
-    if (chosen[0] === chosen[1]) return fill(body);
-    fill(body, loading("Loading each machine's fastest runs…"));
-    try {
-      fill(
-        body,
-        comparison(
-          await pairsOf(
-            chosen.map((name) => machines[names.indexOf(name)]),
-            signal,
-          ),
-          chosen,
-        ),
-      );
-    } catch (error) {
-      if (!signal.aborted) fill(body, failure(error, show));
-    }
-  });
+  async function ask(values, signal) {
+    const chosen = [values.a, values.b];
+    if (values.a === values.b) return empty("Choose two different machines.");
+    const pair = chosen.map((name) => machines[names.indexOf(name)]);
+    return comparison(await pairsOf(pair, signal), chosen);
+  }
 
-  await show();
-  return [
-    historyHeader(PATH),
-    h("div.stack", h("form.card.inline", { "aria-label": "Machines", oninput: () => show() }, a, b), body),
-  ];
+  const ontexts = (texts) => remember(PATH, texts);
+  const live = { ask, into: answer };
+  const form = formOf({ selector: "form.card.inline", label: "Machines", fields: [a, b], signal, live, ontexts }, a, b);
+  await form.refresh();
+  return [historyHeader(PATH), h("div.stack", form, answer)];
 }

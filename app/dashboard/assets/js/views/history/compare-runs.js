@@ -1,7 +1,7 @@
 // Two stored runs, side by side.
 
 import { get } from "../../api.js";
-import { barChart } from "../../charts/bars.js";
+import { barChart, speedInterval } from "../../charts/bars.js";
 import { h } from "../../dom.js";
 import * as format from "../../format.js";
 import { measured, measuredBadge } from "../../parts/figures.js";
@@ -11,20 +11,19 @@ import { csvButton, table } from "../../parts/table.js";
 import { productOf } from "./run-table.js";
 import { runFacts } from "./run.js";
 
-const TIMINGS = new Set(["Time a call", "95% interval", "Speed"]);
+const TIMINGS = new Set(["Time a call", "Spread", "Speed"]);
 
 function bar(name, run) {
-  const [low, high] = [format.gopsOf(run, run.high_s), format.gopsOf(run, run.low_s)];
-  return { name, value: run.gops, low, high, text: format.gops(run.gops), detail: run.label };
+  return { name, value: run.gops, ...speedInterval(run, run), text: format.gops(run.gops), detail: run.label };
 }
 
 function describe(run) {
   return {
-    When: format.localTime(run.created_at),
+    When: format.whenAndZone(run.created_at),
     Label: run.label,
     Shape: format.shape(run),
     "Time a call": format.seconds(run.median_s),
-    "95% interval": format.interval(run),
+    Spread: format.spread(run),
     Speed: format.gops(run.gops),
     Weights: run.weights,
     Result: run.verified ? "exact" : "wrong",

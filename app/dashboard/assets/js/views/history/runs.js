@@ -1,13 +1,33 @@
 // History: the stored runs, filtered and sorted.
 
 import { get } from "../../api.js";
-import { h } from "../../dom.js";
-import { afterTyping, checkbox, clearErrors, field, hasErrors, readWhole, select } from "../../parts/form.js";
-import { linkButton } from "../../parts/layout.js";
+import { fill, h } from "../../dom.js";
+import * as format from "../../format.js";
+import { answerSlot } from "../../forms/answer.js";
+import { asOptions, checkbox, field, select, wholeField } from "../../forms/fields.js";
+import { formOf } from "../../forms/form.js";
+import * as parse from "../../forms/parse.js";
+import { card, linkButton } from "../../parts/layout.js";
 import { empty } from "../../parts/states.js";
+import { storedList } from "../../parts/stored-list.js";
 import { remember, withoutBlanks } from "../../urls.js";
-import { runTable } from "./run-table.js";
+import { RUNS } from "./run-table.js";
 import { historyHeader } from "./tabs.js";
+
+const KINDS = { "": "All", run: "Runs", tune: "Tunings" };
+const SIZES = { m: "M", n: "N", k: "K", threads: "Threads" };
+
+function filterFields(query, machines) {
+  const names = [...new Set(machines.map((each) => each.machine))];
+  return [
+    field("label", "Label contains", { value: query.label, toValue: parse.label }),
+    select("machine", "Machine", [["", "All"], ...asOptions(names)], query.machine),
+    select("kind", "Kind", Object.entries(KINDS), query.kind),
+    ...Object.entries(SIZES).map(([name, label]) => wholeField(name, label, { value: query[name] })),
+    query.job_id && field("job_id", "Job", { value: query.job_id }),
+    checkbox("best", "Fastest of each", query.best),
+  ].filter(Boolean);
+}
 
 export async function runs({ query, signal }) {
   const machines = await get("v1/machines", {}, signal);
@@ -17,57 +37,34 @@ export async function runs({ query, signal }) {
       empty("Nothing has been timed yet. Run or tune a shape, and it appears here.", linkButton("try", "Go to Try")),
     ];
   }
-  const names = [...new Set([...machines.map((each) => each.machine), query.machine].filter(Boolean))];
-  const sizes = ["m", "n", "k", "threads"].map((name) =>
-    field(name, name.length === 1 ? name.toUpperCase() : "Threads", { value: query[name], inputmode: "numeric" }),
-  );
-  const texts = [
-    field("label", "Label contains", { value: query.label, maxlength: 200 }),
-    select("machine", "Machine", [["", "All"], ...names.map((name) => [name, name])], query.machine),
-    select(
-      "kind",
-      "Kind",
-      [
-        ["", "All"],
-        ["run", "Runs"],
-        ["tune", "Tunings"],
-      ],
-      query.kind,
-    ),
-  ];
-  const best = checkbox("best", "Fastest of each", query.best);
-  let filters = {};
-
-  function apply() {
-    clearErrors(form);
-    const numbers = sizes.map((each) => [each.input.name, readWhole(each)]);
-    const words = texts.map(({ input }) => [input.name, input.value]);
-    if (hasErrors(form) && card.isConnected) return null;
-    filters = withoutBlanks({ ...Object.fromEntries([...words, ...numbers]), best: best.input.checked });
-    return card.filter(filters);
-  }
+  const fields = filterFields(query, machines);
+  const heading = h("span", "Runs");
+  const inUrl = { filters: {}, view: {} };
+  const keep = (part) => (value) => {
+    inUrl[part] = value;
+    remember("history", { ...inUrl.filters, ...inUrl.view });
+  };
 
   function clear() {
-    for (const { input } of [...texts, ...sizes]) input.value = "";
-    best.input.checked = false;
-    texts[0].input.focus();
-    apply();
+    for (const { input } of fields) {
+      Object.assign(input, { value: "", checked: false }).dispatchEvent(new Event("input", { bubbles: true }));
+    }
+    fields[0].input.focus();
   }
 
-  const form = h(
-    "form.inline.filters",
-    { role: "search", "aria-label": "Filters", oninput: afterTyping(apply) },
-    texts,
-    sizes,
-    best,
-  );
-  const card = runTable({
+  const list = storedList(RUNS, {
     query,
     signal,
-    top: form,
-    onview: (view) => remember("history", { ...filters, ...view }),
+    onview: keep("view"),
+    onpage: ({ total }) => fill(heading, format.count(total, "run")),
     ifNone: () => empty("No run matches.", h("button", { type: "button", onclick: clear }, "Clear the filters")),
   });
-  await apply();
-  return [historyHeader("history"), card];
+  const found = answerSlot({ content: list });
+  const live = { ask: (filters) => list.filter(withoutBlanks(filters)), into: found };
+  const form = formOf(
+    { selector: "form.inline", label: "Filters", fields, signal, live, ontexts: keep("filters") },
+    fields,
+  );
+  await form.refresh();
+  return [historyHeader("history"), card({ title: heading, note: format.ZONE_NOTE }, form, found)];
 }

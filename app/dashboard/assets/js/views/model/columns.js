@@ -2,6 +2,7 @@
 
 import { h } from "../../dom.js";
 import * as format from "../../format.js";
+import { tag } from "../../parts/figures.js";
 import { numberColumn, textColumn } from "../../parts/table.js";
 
 const macs = ({ batch, m, n, k }) => batch * m * n * k;
@@ -10,20 +11,27 @@ function names({ shape: { names } }) {
   return [names[0], names.length > 1 && h("span.muted", ` +${format.whole(names.length - 1)}`)];
 }
 
+function sizes({ shape }) {
+  return [
+    format.shape(shape),
+    shape.assumed?.length > 0 && [" ", h("span", { title: shape.assumed.join(" ") }, tag("assumed"))],
+  ];
+}
+
 export function shapeColumns(rows) {
   const some = (has) => rows.some(({ shape }) => has(shape));
   return [
     some((shape) => shape.names.length) &&
       textColumn("Name", ({ shape }) => shape.names[0], { cell: names, wraps: true }),
     some((shape) => shape.phase) && textColumn("Phase", ({ shape }) => shape.phase),
-    { title: "M×N×K", cell: ({ shape }) => format.shape(shape), sort: ({ shape }) => macs(shape) },
+    { title: "M×N×K", cell: sizes, sort: ({ shape }) => macs(shape) },
     some((shape) => shape.epilogue.length) && textColumn("Steps", ({ shape }) => format.steps(shape.epilogue) || null),
     numberColumn("Calls", ({ shape }) => shape.count, format.whole),
   ].filter(Boolean);
 }
 
-export function shapeRecord({ names, phase, batch, m, n, k, count, epilogue }) {
-  return { name: names[0], phase, batch, m, n, k, count, steps: format.steps(epilogue) };
+export function shapeRecord({ names, phase, batch, m, n, k, count, epilogue, assumed = [] }) {
+  return { name: names[0], phase, batch, m, n, k, count, steps: format.steps(epilogue), assumed: assumed.join(" ") };
 }
 
 /** Phase by phase, as the file has them, and within each the largest `share` first. */

@@ -1,11 +1,14 @@
 // A model's tuning, while it runs and after.
 
+import { post } from "../../api.js";
 import { barChart } from "../../charts/bars.js";
 import { h } from "../../dom.js";
 import * as format from "../../format.js";
 import { measuredBadge } from "../../parts/figures.js";
 import { jobPage } from "../../parts/job-page.js";
-import { card, columns, link } from "../../parts/layout.js";
+import { card, columns, linkButton } from "../../parts/layout.js";
+import { action } from "../../parts/states.js";
+import { go } from "../../urls.js";
 import { modelResult, phaseTitle } from "./result.js";
 
 const soFar = ({ activity, host }) => h("p", `${format.machine(host)}: ${activity ?? "done"}`);
@@ -27,10 +30,16 @@ function compare(results) {
   return columns([...Map.groupBy(timed, (pass) => pass.phase)].map(phaseCard));
 }
 
+/** The same request goes on from the searches that an interrupted job had saved. */
+function again(job) {
+  if (job.state === "done") return linkButton("model", "Choose a model");
+  return action("Resume", async () => go(`model/${(await post("v1/tune", job.request)).id}`), "button.primary");
+}
+
 const MODEL_TUNING = {
   jobKind: "tune_model",
-  title: (job) => `Tuning ${format.count(job.request.shapes.length, "shape")}`,
-  start: () => link("model", "Choose a model"),
+  title: (job) => `Tuning ${format.jobWork(job)}`,
+  again,
   isWhole: (result) => "summary" in result,
   soFar,
   whole: modelResult,

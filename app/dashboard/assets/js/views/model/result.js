@@ -2,11 +2,11 @@
 
 import { barChart } from "../../charts/bars.js";
 import { h } from "../../dom.js";
-import { saveJson } from "../../download.js";
+import { filename, saveJson } from "../../download.js";
 import * as format from "../../format.js";
-import { bundleButton } from "../../parts/bundle.js";
 import { measured, measuredBadge, stat, stats, tag, withBar } from "../../parts/figures.js";
 import { card, columns, notes } from "../../parts/layout.js";
+import { shipResult } from "../../parts/ship.js";
 import { csvButton, numberColumn, table, textColumn } from "../../parts/table.js";
 import { byShare, shapeColumns, shapeRecord } from "./columns.js";
 
@@ -59,7 +59,7 @@ function record({ shape, status, plan, before_s, after_s, share, reason }) {
   };
 }
 
-function productsCard(shapes) {
+function productsCard({ shapes, host }) {
   const rows = byShare(shapes);
   const time = (value) => measured(format.seconds(value));
   const planOf = ({ plan, reason }) => (plan ? [plan.kernel, h("br"), h("span.muted", format.blocks(plan))] : reason);
@@ -77,16 +77,19 @@ function productsCard(shapes) {
   const note =
     "Times are of one call within its pass. Shared: it has the winner of a like shape. Model: it was not searched.";
   return card(
-    { title: "Products", aside: csvButton("results.csv", rows, record), note },
+    { title: "Products", aside: csvButton(filename("results", host.cpu, "csv"), rows, record), note },
     table({ label: "Products", columns: [...shapeColumns(rows), ...own], rows }),
   );
 }
 
-export function modelResult(result, job) {
+export function modelResult(result, job, visit) {
   const aside = [
     measuredBadge(format.machine(result.host)),
-    h("button", { type: "button", onclick: () => saveJson("results.json", result) }, "Download JSON"),
-    bundleButton(job.result === result ? { job: job.id } : { tuning: result }),
+    h(
+      "button",
+      { type: "button", onclick: () => saveJson(filename("results", result.host.cpu, "json"), result) },
+      "Download JSON",
+    ),
   ];
   return [
     card(
@@ -98,6 +101,7 @@ export function modelResult(result, job) {
       notes(result.notes),
     ),
     result.passes.length > 0 && columns(result.passes.map(passCard)),
-    productsCard(result.shapes),
+    shipResult(result, job, visit),
+    productsCard(result),
   ];
 }

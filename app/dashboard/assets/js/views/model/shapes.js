@@ -2,12 +2,16 @@
 
 import { post } from "../../api.js";
 import { fill, h } from "../../dom.js";
+import { filename } from "../../download.js";
 import * as format from "../../format.js";
+import { field, positiveField, wholeField } from "../../forms/fields.js";
+import { formOf } from "../../forms/form.js";
+import * as parse from "../../forms/parse.js";
 import { measured, predicted, predictedBadge, withBar } from "../../parts/figures.js";
 import { fleetChoice } from "../../parts/fleet-choice.js";
-import { clearErrors, field, focusError, hasErrors, placeErrors, readPositive, readWhole } from "../../parts/form.js";
 import { card, notes } from "../../parts/layout.js";
-import { empty, failure, loading, whileBusy } from "../../parts/states.js";
+import { shipCard } from "../../parts/ship.js";
+import { empty, failure, loading } from "../../parts/states.js";
 import { csvButton, numberColumn, table } from "../../parts/table.js";
 import { go, withoutBlanks } from "../../urls.js";
 import { byShare, shapeColumns, shapeRecord } from "./columns.js";
@@ -63,43 +67,20 @@ function shapesTable(rows, planned) {
   return table({ label: "Products", columns: columns.filter(Boolean), rows });
 }
 
-function tuneForm({ filename, shapes }, workers, signal) {
-  const label = field("label", "Label", { value: filename.slice(0, 200), maxlength: 200 });
-  const budget = field("budget_s", "Seconds in all", { placeholder: "60", inputmode: "decimal" });
-  const threads = field("threads", "Threads", { placeholder: "All cores", inputmode: "numeric" });
-  const [worker, trouble] = [fleetChoice(workers), h("div.slot")];
+function tuneForm({ filename, shapes }, { workers, signal }) {
+  const fields = [
+    field("label", "Label", { value: filename, toValue: parse.label }),
+    positiveField("budget_s", "Seconds in all", { placeholder: "60" }),
+    wholeField("threads", "Threads", { placeholder: "All cores" }),
+    fleetChoice(workers),
+  ].filter(Boolean);
 
-  async function tune() {
-    clearErrors(form);
-    const options = {
-      budget_s: readPositive(budget),
-      threads: readWhole(threads),
-      label: label.input.value,
-      cpu: worker?.input.value,
-    };
-    try {
-      if (!hasErrors(form)) go(`model/${(await post("v1/tune", withoutBlanks({ shapes, ...options }), signal)).id}`);
-    } catch (error) {
-      if (!signal.aborted) fill(trouble, placeErrors(form, error));
-    }
-    focusError(form);
+  async function tune({ worker: cpu, ...options }, signal) {
+    go(`model/${(await post("v1/tune", withoutBlanks({ shapes, cpu, ...options }), signal)).id}`);
   }
 
-  function submit(event) {
-    event.preventDefault();
-    whileBusy(event.submitter, tune);
-  }
-
-  const form = h(
-    "form.inline",
-    { onsubmit: submit },
-    label,
-    budget,
-    threads,
-    worker,
-    h("button.primary", "Tune them all"),
-  );
-  return [form, trouble];
+  const actions = [{ label: "Tune them all", ask: tune, calls: { cpu: "worker" } }];
+  return formOf({ selector: "form.inline", label: "Tuning", fields, signal, actions }, fields);
 }
 
 function leftOut({ where, what, reason, count, share }) {
@@ -111,9 +92,9 @@ function leftOut({ where, what, reason, count, share }) {
   return `Not covered: ${what} (${extent.filter(Boolean).join(", ")}). ${format.sentence(reason)}`;
 }
 
-export function shapesCard(listing, workers, signal) {
-  const { filename, shapes } = listing;
-  const title = `${filename}: ${format.count(shapes.length, "shape")}`;
+export function listingCards(listing, { cpus, workers, signal }) {
+  const { shapes } = listing;
+  const title = `${listing.filename}: ${format.count(shapes.length, "shape")}`;
   const remarks = notes([...listing.notes, ...listing.not_covered.map(leftOut)]);
   if (!shapes.length)
     return card({ title }, empty("The file holds no product that can be tuned. Choose another."), remarks);
@@ -129,7 +110,7 @@ export function shapesCard(listing, workers, signal) {
         predicted_share: share,
       });
       fill(body, shapesTable(rows, planned));
-      fill(download, csvButton("shapes.csv", rows, record));
+      fill(download, csvButton(filename("shapes", cpus.host.cpu, "csv"), rows, record));
     } catch (error) {
       if (!signal.aborted) fill(body, failure(error, showRows));
     }
@@ -137,10 +118,9 @@ export function shapesCard(listing, workers, signal) {
 
   showRows();
   const note = `Read as ${listing.format}. A share is of its own phase. Tuning measures the real ones.`;
-  return card(
-    { title, aside: [predictedBadge("this host"), download], note },
-    tuneForm(listing, workers, signal),
-    body,
-    remarks,
-  );
+  const aside = [predictedBadge("this host"), download];
+  return [
+    card({ title, aside, note }, tuneForm(listing, { workers, signal }), body, remarks),
+    shipCard({ source: () => ({ shapes }), cpus, signal }),
+  ];
 }

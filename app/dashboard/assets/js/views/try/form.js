@@ -1,145 +1,124 @@
-// The form of Try, and the requests that it stands for.
+// The fields of Try, and the requests that their values stand for.
 
-import { h } from "../../dom.js";
+import { fill, h } from "../../dom.js";
 import * as format from "../../format.js";
+import { asOptions, checkbox, field, positiveField, select, textArea, wholeField } from "../../forms/fields.js";
+import * as parse from "../../forms/parse.js";
+import { cpuChoice } from "../../parts/cpu-choice.js";
 import { fleetChoice } from "../../parts/fleet-choice.js";
-import {
-  checkbox,
-  clearErrors,
-  field,
-  hasErrors,
-  placeErrors,
-  readPositive,
-  readWhole,
-  select,
-} from "../../parts/form.js";
 import { withoutBlanks } from "../../urls.js";
 import { EXAMPLES } from "./examples.js";
-import { parseSteps, stepsEditor } from "./steps.js";
+import { stepsEditor } from "./steps.js";
 
 const SIZES = ["m", "n", "k", "batch", "multi"];
 const CACHES = ["l1_bytes", "l2_bytes", "l3_bytes"];
-const ARCHITECTURES = { aarch64: "Arm", x86_64: "x86", riscv64: "RISC-V", hexagon: "Hexagon" };
+const OPTIONS = ["label", "run_s", "budget_s", "worker", "cold", "sweep", "more"];
+const MORE = ["quant", "plan", "space"];
+const BYTES = [
+  ["", "int8"],
+  ["uint8", "uint8"],
+];
 const FIRST_EXAMPLE = Object.values(EXAMPLES)[0];
 
-function cpuOptions(host, presets) {
-  const groups = [...Map.groupBy(presets, ({ arch }) => ARCHITECTURES[arch] ?? arch)];
-  return [
-    ["", `This host: ${host.cpu}`],
-    ...groups.map(([title, own]) => [title, own.map((cpu) => [cpu.name, cpu.title])]),
-  ];
+function moreOf(text) {
+  const more = parse.json(text);
+  const isKnown = more?.constructor === Object && Object.keys(more).every((name) => MORE.includes(name));
+  return isKnown ? more : parse.refuse(`Enter an object with any of ${MORE.join(", ")}.`);
 }
 
-export function problemForm({ query, host, presets, workers }) {
-  const given = SIZES.some((name) => query[name]) ? query : { ...FIRST_EXAMPLE, ...query };
-  const text = (name, label, more) => field(name, label, { value: given[name], ...more });
-  const whole = (name, label, placeholder) => text(name, label, { inputmode: "numeric", placeholder });
-  const fields = {
-    m: whole("m", "M"),
-    n: whole("n", "N"),
-    k: whole("k", "K"),
-    batch: whole("batch", "Batch", "1"),
-    multi: whole("multi", "Multi", "1"),
-    threads: whole("threads", "Threads"),
-    cpu: select("cpu", "CPU", cpuOptions(host, presets), given.cpu),
-    ...Object.fromEntries(CACHES.map((name, index) => [name, text(name, `L${index + 1}`)])),
-    label: text("label", "Label", { maxlength: 200, placeholder: "Shown in the history" }),
-    budget_s: text("budget_s", "Seconds to tune", { inputmode: "decimal", placeholder: "5" }),
-    cold: checkbox("cold", "Time with the weights out of cache", given.cold),
-    sweep: checkbox("sweep", "Tune over the whole k × n grid", given.sweep),
+function fieldsFor(given, cpus, workers) {
+  const own = (make, name, label, more) => make(name, label, { value: given[name], ...more });
+  const type = (name, label, options) => select(name, label, options, given[name] === "int8" ? "" : given[name]);
+  return [
+    ...["m", "n", "k"].map((name) => own(wholeField, name, name.toUpperCase(), { required: true })),
+    own(wholeField, "batch", "Batch", { placeholder: "1" }),
+    own(wholeField, "multi", "Multi", { placeholder: "1" }),
+    own(wholeField, "threads", "Threads"),
+    type("a_dtype", "Type of A", BYTES),
+    type("b_dtype", "Weights", BYTES),
+    cpuChoice({ label: "CPU", own: `This host: ${cpus.host.cpu}`, value: given.cpu }, cpus),
+    ...CACHES.map((name, index) => own(field, name, `L${index + 1}`, { toValue: parse.cacheSize })),
+    stepsEditor(given.steps),
+    own(field, "label", "Label", { toValue: parse.label, placeholder: "Shown in the history" }),
+    own(positiveField, "run_s", "Seconds to run", { placeholder: "0.25" }),
+    own(positiveField, "budget_s", "Seconds to tune", { placeholder: "5" }),
+    fleetChoice(workers, given.worker),
+    checkbox("cold", "Cold: the weights are out of cache", given.cold),
+    checkbox("sweep", "Tune over the whole k × n grid", given.sweep),
+    own(textArea, "more", "More of the request, as JSON", {
+      toValue: moreOf,
+      placeholder: '{"quant": …, "plan": …, "space": …}',
+    }),
+  ].filter(Boolean);
+}
+
+/** `rule` names the plan that Run is to use. With none, a stored winner comes first. */
+export function requestsOf(values, rule) {
+  const pick = (...names) => Object.fromEntries(names.map((name) => [name, values[name]]));
+  const { quant, plan, space } = values.more ?? {};
+  const product = { ...pick(...SIZES, "threads"), epilogue: values.epilogue, quant };
+  const types = pick("a_dtype", "b_dtype");
+  const target = pick("cpu", ...CACHES);
+  const timed = { ...product, ...types, ...pick("cold", "label") };
+  const chosen = rule ? { ...plan, rule } : plan;
+  return {
+    plan: withoutBlanks({ ...product, ...target }),
+    run: withoutBlanks({ ...timed, ...target, plan: chosen, budget_s: values.run_s }),
+    // A tuning measures a real machine, caches and all.
+    tune: withoutBlanks({ ...timed, ...pick("budget_s", "sweep"), space, cpu: values.worker }),
+    export: withoutBlanks({ ...product, ...types, ...pick(...CACHES), plan: chosen }),
   };
-  const worker = fleetChoice(workers, given.worker);
-  const steps = stepsEditor(parseSteps(given.steps));
-  const example = select("example", "Example", [
-    ["", "Your own shape"],
-    ...Object.keys(EXAMPLES).map((name) => [name, name]),
-  ]);
-  const value = (name) => fields[name].input.value.trim();
-  const sizesOf = (sizes) => SIZES.map((name) => String(sizes(name) ?? ""));
+}
+
+/** Gives the `fields`, their `layout`, and `fieldFor(fault)` for what the service knows by another name. */
+export function problemFields({ query, cpus, workers }) {
+  const given = SIZES.some((name) => query[name]) ? query : { ...FIRST_EXAMPLE, ...query };
+  const list = fieldsFor(given, cpus, workers);
+  const fields = Object.fromEntries(list.map((each) => [each.name, each]));
+  const example = select("example", "Example", [["", "Your own shape"], ...asOptions(Object.keys(EXAMPLES))]);
+  const elsewhere = h("p.note");
 
   function fillExample() {
-    const chosen = EXAMPLES[example.input.value];
+    const chosen = EXAMPLES[example.text()];
     if (!chosen) return;
     for (const name of SIZES) fields[name].input.value = chosen[name] ?? "";
-    steps.set(chosen.steps ?? []);
+    fields.epilogue.set(chosen.steps ?? []);
+  }
+
+  function isShown([, shown]) {
+    const hasSizes = SIZES.every((name) => fields[name].text() === String(shown[name] ?? ""));
+    return hasSizes && fields.epilogue.text() === (shown.steps ? JSON.stringify(shown.steps) : "");
   }
 
   function refreshHints() {
-    const cpu = presets.find(({ name }) => name === value("cpu")) ?? host;
-    for (const name of CACHES) fields[name].input.placeholder = format.cacheSize(cpu[name]);
-    fields.threads.input.placeholder = cpu.cores;
-    const own = JSON.stringify([sizesOf(value), steps.values()]);
-    const isOwn = ([, each]) => JSON.stringify([sizesOf((name) => each[name]), each.steps ?? []]) === own;
-    example.input.value = Object.entries(EXAMPLES).find(isOwn)?.[0] ?? "";
+    const preset = cpus.named(fields.cpu.text());
+    for (const name of CACHES) fields[name].input.placeholder = format.cacheSize((preset ?? cpus.host)[name]);
+    fields.threads.input.placeholder = (preset ?? cpus.host).cores;
+    example.input.value = Object.entries(EXAMPLES).find(isShown)?.[0] ?? "";
+    const other = preset?.title ?? (CACHES.some((name) => fields[name].text()) && "a CPU with these caches");
+    fill(elsewhere, other && `Run and Tune do not time ${other}. Run takes its blocks; Tune takes nothing from it.`);
   }
 
-  function queryOfFields() {
-    const typed = Object.entries(fields).map(([name, { input }]) => [
-      name,
-      input.type === "checkbox" ? input.checked : value(name),
-    ]);
-    const listed = steps.values();
-    return {
-      ...Object.fromEntries(typed),
-      worker: worker?.input.value,
-      steps: listed.length ? JSON.stringify(listed) : null,
-    };
-  }
-
-  /** `rule` is the plan that Run is to use. Null if a field is wrong. */
-  function requests(rule) {
-    clearErrors(form);
-    const sizes = [...SIZES, "threads"].map((name) => [name, readWhole(fields[name], { required: name.length === 1 })]);
-    const epilogue = steps.checked();
-    const problem = { ...Object.fromEntries(sizes), epilogue: epilogue.length ? epilogue : null };
-    const target = Object.fromEntries(["cpu", ...CACHES].map((name) => [name, value(name)]));
-    const timing = { cold: fields.cold.input.checked, label: value("label") };
-    const search = {
-      budget_s: readPositive(fields.budget_s),
-      sweep: fields.sweep.input.checked,
-      cpu: worker?.input.value,
-    };
-    if (hasErrors(form)) return null;
-    return {
-      plan: withoutBlanks({ ...problem, ...target }),
-      run: withoutBlanks({ ...problem, ...target, ...timing, plan: rule && { rule } }),
-      tune: withoutBlanks({ ...problem, ...timing, ...search }), // a tuning measures a real machine, caches and all
-    };
-  }
-
+  const named = (...names) => names.map((name) => fields[name]);
   const group = (legend, ...children) => h("fieldset", h("legend", legend), children);
-  const row = (...names) =>
-    h(
-      "div.row",
-      names.map((name) => fields[name]),
-    );
-  const hasOptions = ["label", "budget_s", "cold", "sweep", "worker"].some((name) => given[name]);
-  const form = h(
-    "form.card.problem",
-    { "aria-label": "The product", novalidate: true, oninput: refreshHints },
+  const row = (...names) => h("div.row", named(...names));
+  const layout = h(
+    "div.stack",
+    { oninput: refreshHints },
     group(
       ["Shape ", h("span.muted", "C[M, N] = A[M, K] × B[K, N]")],
       example,
       row("m", "n", "k"),
       row("batch", "multi", "threads"),
+      row("a_dtype", "b_dtype"),
     ),
-    group("Plan for", fields.cpu, row(...CACHES)),
-    group("Fused steps", steps),
-    h(
-      "details",
-      { open: hasOptions },
-      h("summary", "Options"),
-      fields.label,
-      fields.budget_s,
-      worker,
-      fields.cold,
-      fields.sweep,
-    ),
-    h("div.submit", h("button.primary", { value: "run" }, "Run"), h("button.primary", { value: "tune" }, "Tune")),
+    group("Plan for", fields.cpu, row(...CACHES), elsewhere),
+    group("Fused steps", fields.epilogue),
+    h("details", { open: OPTIONS.some((name) => given[name]) }, h("summary", "Options"), named(...OPTIONS)),
   );
   example.input.addEventListener("input", fillExample);
   refreshHints();
 
-  const place = (error) => placeErrors(form, error, steps.fieldFor);
-  return Object.assign(form, { query: queryOfFields, requests, place });
+  const fieldFor = ({ field }) => (MORE.includes(field.split(/\W/)[0]) ? fields.more : null);
+  return { fields: list, layout, fieldFor };
 }

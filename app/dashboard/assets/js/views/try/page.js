@@ -1,14 +1,16 @@
-// Try: plans for a shape as it is typed, and one click to run or tune it.
+// Try: plans for a shape as it is typed, and one click to run, tune or ship it.
 
-import { get, latestOnly, post } from "../../api.js";
-import { fill, h } from "../../dom.js";
+import { post } from "../../api.js";
+import { h } from "../../dom.js";
+import { answerSlot } from "../../forms/answer.js";
+import { formOf } from "../../forms/form.js";
+import { loadCpus } from "../../parts/cpu-choice.js";
 import { liveWorkers } from "../../parts/fleet-choice.js";
-import { afterTyping, focusError } from "../../parts/form.js";
 import { pageHeader } from "../../parts/layout.js";
+import { shipCard } from "../../parts/ship.js";
 import { snippetCard } from "../../parts/snippet.js";
-import { loading, whileBusy } from "../../parts/states.js";
 import { go, remember } from "../../urls.js";
-import { problemForm } from "./form.js";
+import { problemFields, requestsOf } from "./form.js";
 import { plansPanel } from "./plans.js";
 import { runCard } from "./run.js";
 
@@ -17,80 +19,65 @@ let lastQuery = {};
 
 export async function tryShape({ query: asked, signal }) {
   const query = Object.keys(asked).length ? asked : lastQuery;
-  const [host, cpus, workers] = await Promise.all([
-    get("v1/host", {}, signal),
-    get("v1/cpus", {}, signal),
-    liveWorkers(signal),
-  ]);
-  const form = problemForm({ query, host, presets: cpus.items, workers });
-  const plans = plansPanel(query.plan, () => readForm());
-  const [ran, trouble] = [h("div.slot", { "aria-live": "polite" }), h("div.slot")];
-  const snippet = h("div.slot");
-  let snippetShown;
+  const [cpus, workers] = await Promise.all([loadCpus(signal), liveWorkers(signal)]);
+  const { fields, layout, fieldFor } = problemFields({ query, cpus, workers });
+  const plans = plansPanel(query.plan, planChosen);
+  const requests = (values) => requestsOf(values, plans.rule());
+  const snippet = snippetCard(["Run", "Tune", "Plan"]);
+  const ship = shipCard({ source: () => requests(plannedValues).export, cpus, signal });
+  const planned = answerSlot({ content: [plans, snippet, ship] });
+  const ran = answerSlot({ staysUsable: true });
 
-  /** The three requests, or null if a field is wrong. */
-  function readForm() {
-    if (signal.aborted) return null;
-    lastQuery = { ...form.query(), plan: plans.rule() };
+  let plannedValues;
+
+  function keepInUrl(texts) {
+    lastQuery = { ...texts, plan: plans.chosen() };
     remember("try", lastQuery);
-    const requests = form.requests(plans.rule());
-    if (!requests) return null;
-    const named = { Run: ["v1/run", requests.run], Tune: ["v1/tune", requests.tune], Plan: ["v1/plan", requests.plan] };
-    if (snippetShown) snippetShown.show(named);
-    else fill(snippet, (snippetShown = snippetCard(named)));
-    return requests;
   }
 
-  const replan = latestOnly(signal, async (signal) => {
-    const requests = readForm();
-    try {
-      if (!requests) return plans.markStale();
-      plans.show(await post("v1/plan", requests.plan, signal));
-      fill(trouble);
-    } catch (error) {
-      if (signal.aborted) return;
-      fill(trouble, form.place(error));
-      plans.markStale();
-    }
-  });
-  const typed = afterTyping(replan);
-
-  function submit(button, work) {
-    return whileBusy(button, async () => {
-      typed.flush();
-      const requests = readForm();
-      if (!requests) return focusError(form);
-      try {
-        await work(requests);
-      } catch (error) {
-        if (signal.aborted) return;
-        fill(ran, form.place(error));
-        focusError(form);
-      }
-      ran.firstChild?.scrollIntoView({ block: "nearest" });
-    });
+  function showRequests() {
+    const { run, tune, plan } = requests(plannedValues);
+    snippet.show({ Run: ["v1/run", run], Tune: ["v1/tune", tune], Plan: ["v1/plan", plan] });
   }
 
-  async function run(requests) {
-    fill(ran, loading("Compiling, checking and timing…"));
-    fill(ran, runCard(await post("v1/run", requests.run, signal)));
+  function planChosen() {
+    keepInUrl(lastQuery);
+    showRequests();
   }
 
-  async function tune(requests) {
-    go(`tune/${(await post("v1/tune", requests.tune, signal)).id}`);
+  async function plan(values, signal) {
+    plans.show(await post("v1/plan", requests(values).plan, signal));
+    plannedValues = values;
+    showRequests();
+    ship.offer(values.cpu);
   }
 
-  form.addEventListener("input", typed);
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    submit(event.submitter, event.submitter.value === "tune" ? tune : run);
-  });
-  await replan();
+  const run = async (values, signal) => runCard(await post("v1/run", requests(values).run, signal));
+
+  async function tune(values, signal) {
+    const { id } = await post("v1/tune", requests(values).tune, signal);
+    go(`tune/${id}`, { target: values.cpu });
+  }
+
+  const form = formOf(
+    {
+      selector: "form.card.problem",
+      label: "The product",
+      fields,
+      fieldFor,
+      signal,
+      ontexts: ({ epilogue: steps, ...texts }) => keepInUrl({ ...texts, steps }),
+      live: { ask: plan, into: planned },
+      actions: [
+        { label: "Run", doing: "Compiling, checking and timing…", ask: run, into: ran, calls: { budget_s: "run_s" } },
+        { label: "Tune", ask: tune, calls: { cpu: "worker" } },
+      ],
+    },
+    layout,
+  );
+  await form.refresh();
   return [
-    pageHeader(
-      "Try a shape",
-      "See how an int8 product would be blocked on any CPU. Then time it, or tune it, on this one.",
-    ),
-    h("div.workbench", form, h("div.stack", ran, trouble, plans, snippet)),
+    pageHeader("Try a shape", "See how a product would be blocked on any CPU. Then time it, or tune it, on this one."),
+    h("div.workbench", form, h("div.stack", ran, planned)),
   ];
 }

@@ -14,11 +14,12 @@ const RULES = {
 };
 
 export function plansPanel(rule, onchoice) {
-  let chosen = Object.hasOwn(RULES, rule) ? rule : "model";
+  let picked = Object.hasOwn(RULES, rule) ? rule : null;
+  let chosen = picked ?? "model";
   let reply;
 
   function choose(name) {
-    chosen = name;
+    chosen = picked = name;
     showChosen();
     onchoice();
   }
@@ -40,8 +41,6 @@ export function plansPanel(rule, onchoice) {
   );
   const [badge, details, pictures] = [h("span"), h("div.stack"), h("div")];
   const choices = h("div.plans", { role: "radiogroup", "aria-label": "Plan" }, options);
-  const shown = h("div.stack", { hidden: true }, card({ title: "Plans", aside: badge }, choices, details), pictures);
-  const hint = h("p.empty", { hidden: true }, "Correct the form, and the plans will follow.");
 
   function showChosen() {
     const { problem, cpu, roofline } = reply;
@@ -74,13 +73,9 @@ export function plansPanel(rule, onchoice) {
     }
     fill(badge, predictedBadge(reply.cpu.cpu));
     showChosen();
-    [shown.hidden, shown.inert, hint.hidden] = [false, false, true];
   }
 
-  function markStale() {
-    [shown.inert, hint.hidden] = [true, !shown.hidden];
-  }
-
+  const panel = h("div.stack", card({ title: "Plans", aside: badge }, choices, details), pictures);
   // With no rule named, a run takes a stored winner if there is one.
-  return Object.assign(h("div", hint, shown), { show, markStale, rule: () => (chosen === "model" ? null : chosen) });
+  return Object.assign(panel, { show, chosen: () => picked, rule: () => (chosen === "model" ? null : chosen) });
 }

@@ -1,7 +1,8 @@
 // The editor of an epilogue: RoPE and elementwise steps, in order.
 
 import { fill, h } from "../../dom.js";
-import { field, readPositive, readWhole, select } from "../../parts/form.js";
+import { field, positiveField, select, wholeField } from "../../forms/fields.js";
+import * as parse from "../../forms/parse.js";
 
 const BINARY = { addf: "Add", subf: "Subtract", mulf: "Multiply", divf: "Divide" };
 const UNARY = {
@@ -17,7 +18,6 @@ const UNARY = {
   logf: "Logarithm",
   rsqrtf: "1 / square root",
 };
-const TITLES = { rope: "RoPE", ...BINARY, ...UNARY };
 const MODES = [
   ["neox", "NeoX"],
   ["normal", "Normal"],
@@ -25,54 +25,43 @@ const MODES = [
 const NEW_ROPE = { op: "rope", head_dim: 64, mode: "neox" };
 const NEW_ELEMENTWISE = { op: "mulf", rhs: 0.5 };
 
-/** From the URL, where anything may stand. */
-export function parseSteps(text) {
+/** From the URL, where anything may stand. What is not a list of steps is left out, and the router says so. */
+function stepsIn(text) {
   try {
-    return JSON.parse(text).filter((step) => Object.hasOwn(TITLES, step.op));
+    const steps = JSON.parse(text);
+    return steps.every((step) => typeof step.op === "string") ? steps : [];
   } catch {
     return [];
   }
 }
 
-const numberOrText = (text) => (text && Number.isFinite(Number(text)) ? Number(text) : text || undefined);
+/** A mistyped number, such as 0,5, must not pass for a name. */
+function operand(text) {
+  if (parse.isNumber(text)) return Number(text);
+  return /^[a-z_]\w*$/i.test(text)
+    ? text
+    : parse.refuse("Enter a number, or a name such as residual for a random tensor.");
+}
+
+const numberOrText = (text) => (parse.isNumber(text) ? Number(text) : text || undefined);
 
 function stepRow(step, onremove) {
   const isRope = step.op === "rope";
   const fields = isRope
     ? {
-        head_dim: field("head_dim", "RoPE head", { value: step.head_dim, inputmode: "numeric" }),
+        head_dim: wholeField("head_dim", "RoPE head", { value: step.head_dim, required: true }),
         mode: select("mode", "Pairs", MODES, step.mode),
-        freq_base: field("freq_base", "Base", { value: step.freq_base, inputmode: "decimal", placeholder: "10000" }),
+        freq_base: positiveField("freq_base", "Base", { value: step.freq_base, placeholder: "10000" }),
       }
     : {
         op: select("op", "Step", Object.entries({ ...BINARY, ...UNARY }), step.op),
-        rhs: field("rhs", "Number or name", { value: step.rhs }),
+        rhs: field("rhs", "Number or name", { value: step.rhs, required: true, toValue: operand }),
       };
-  const takesOperand = () => Object.hasOwn(BINARY, fields.op.input.value);
-  const showOperand = () => isRope || (fields.rhs.hidden = !takesOperand());
+  const showOperand = () => isRope || (fields.rhs.hidden = !Object.hasOwn(BINARY, fields.op.text()));
 
-  function value() {
-    const shown = Object.entries(fields).filter(([, each]) => !each.hidden);
-    return {
-      op: step.op,
-      ...Object.fromEntries(shown.map(([name, { input }]) => [name, numberOrText(input.value.trim())])),
-    };
-  }
-
-  function checked() {
-    if (isRope) {
-      return {
-        ...value(),
-        head_dim: readWhole(fields.head_dim, { required: true }),
-        freq_base: readPositive(fields.freq_base),
-      };
-    }
-    // A mistyped number, such as 0,5, must not pass for a name.
-    const { rhs } = value();
-    if (takesOperand() && typeof rhs !== "number" && !/^[a-z_]\w*$/i.test(rhs ?? "")) {
-      fields.rhs.setError("Enter a number, or a name such as residual for a random tensor.");
-    }
-    return value();
+  function stepOf(value) {
+    const shown = Object.values(fields).map((each) => [each.name, each.hidden ? undefined : value(each)]);
+    return { ...step, ...Object.fromEntries(shown) };
   }
 
   const remove = h(
@@ -82,10 +71,10 @@ function stepRow(step, onremove) {
   );
   const row = h("li", { oninput: showOperand }, h("div.row", Object.values(fields)), remove);
   showOperand();
-  return Object.assign(row, { fields, read: value, checked });
+  return Object.assign(row, { fields, stepOf });
 }
 
-export function stepsEditor(steps) {
+export function stepsEditor(text) {
   const list = h("ol.steps");
   const rows = () => [...list.children];
   const changed = () => list.dispatchEvent(new Event("input", { bubbles: true }));
@@ -94,6 +83,7 @@ export function stepsEditor(steps) {
       list,
       given.map((step) => stepRow(step, remove)),
     );
+  const steps = (value) => (rows().length ? rows().map((row) => row.stepOf(value)) : undefined);
 
   function remove(row) {
     row.remove();
@@ -107,20 +97,20 @@ export function stepsEditor(steps) {
   }
 
   // The service names a step in its message, as "epilogue[1].rhs is required".
-  function fieldFor({ field, message }) {
-    if (!field.startsWith("epilogue")) return null;
-    const [, index, name] = message.match(/^epilogue\[(\d+)\](?:\.(\w+))?/) ?? [];
+  function fieldAt(path, { message }) {
+    const [index, name] = path.length ? path : (message.match(/^epilogue\[(\d+)\](?:\.(\w+))?/) ?? []).slice(1);
     const fields = (rows()[index] ?? rows().find((row) => row.fields.head_dim))?.fields;
     return fields && (fields[name] ?? Object.values(fields)[0]);
   }
 
   const adder = (text, step) => h("button", { type: "button", onclick: () => add(step) }, text);
   const addRope = adder("Add RoPE", NEW_ROPE);
-  set(steps);
+  set(stepsIn(text));
   return Object.assign(h("div", list, h("div.actions", addRope, adder("Add elementwise", NEW_ELEMENTWISE))), {
+    name: "epilogue",
+    text: () => JSON.stringify(steps((each) => numberOrText(each.text()))) ?? "",
+    read: () => steps((each) => each.read()),
     set,
-    fieldFor,
-    values: () => rows().map((row) => row.read()),
-    checked: () => rows().map((row) => row.checked()),
+    fieldAt,
   });
 }

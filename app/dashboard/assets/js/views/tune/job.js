@@ -1,10 +1,12 @@
 // One shape's tuning, while it runs and after.
 
-import { barChart } from "../../charts/bars.js";
+import { barChart, speedInterval } from "../../charts/bars.js";
+import { coverageOf } from "../../charts/heat-map.js";
 import * as format from "../../format.js";
 import { measured, measuredBadge, stat, stats } from "../../parts/figures.js";
-import { jobPage } from "../../parts/job-page.js";
-import { card, link } from "../../parts/layout.js";
+import { jobPage, resultsOf } from "../../parts/job-page.js";
+import { card } from "../../parts/layout.js";
+import { tryButton } from "../../parts/try-link.js";
 import { tuningResult } from "./result.js";
 
 const PHASES = { search: "Searching", final: "Timing the finalists" };
@@ -24,18 +26,24 @@ function compare(results) {
   const bars = results.map(({ host, problem, best, gops }) => ({
     name: `${format.machine(host)}, ${host.isa}`,
     value: gops,
-    low: format.gopsOf(problem, best.high_s),
-    high: format.gopsOf(problem, best.low_s),
+    ...speedInterval(problem, best),
     text: format.gops(gops),
     leads: gops === fastest,
   }));
   return card({ title: "Each machine's winner", aside: measuredBadge() }, barChart("GOP/s; more is better", bars));
 }
 
+function isWholeSweep({ trials }) {
+  const { timed, all } = coverageOf(trials);
+  return timed === all;
+}
+
 const TUNING = {
   jobKind: "tune",
   title: (job) => `Tuning ${format.shape(job.request)}`,
-  start: ({ m, n, k, request: { batch, multi } }) => link("try", "Open this shape in Try", { m, n, k, batch, multi }),
+  again: (job) => tryButton(job.request, "tune"),
+  stateOf: (job) =>
+    job.state === "done" && job.request.sweep && !resultsOf(job).every(isWholeSweep) ? "partly swept" : job.state,
   isWhole: (result) => "verdict" in result,
   soFar,
   whole: tuningResult,

@@ -1,6 +1,7 @@
 // Every plan that a tuning considered.
 
 import { h } from "../../dom.js";
+import { filename } from "../../download.js";
 import * as format from "../../format.js";
 import { measured, predicted, tag } from "../../parts/figures.js";
 import { card } from "../../parts/layout.js";
@@ -10,7 +11,7 @@ const PARAMETERS = ["kernel", "k_block", "n_block", "m_block", "threads", "order
 const parametersOf = (plan) => Object.fromEntries(PARAMETERS.map((name) => [name, plan[name]]));
 const keyOf = ({ plan }) => JSON.stringify(parametersOf(plan));
 
-export function trialsCard({ trials, ties }) {
+export function trialsCard({ trials, ties, host }) {
   const tied = new Set(ties.map(keyOf));
   const rows = trials.map((trial) => (tied.has(keyOf(trial)) ? { ...trial, status: "tie" } : trial));
   const extras = ({ plan }) =>
@@ -39,7 +40,10 @@ export function trialsCard({ trials, ties }) {
       cell: (trial) => (trial.reason ? h("span.muted", trial.reason) : null),
     },
   ];
-  const aside = csvButton("trials.csv", rows, ({ plan, ...outcome }) => ({ ...parametersOf(plan), ...outcome }));
+  const aside = csvButton(filename("trials", host.cpu, "csv"), rows, ({ plan, ...outcome }) => ({
+    ...parametersOf(plan),
+    ...outcome,
+  }));
   const note = `${format.count(rows.length, "plan")}. Each time is the winner's × the plan's measured ratio to it.`;
   return card({ title: "Trials", aside, note }, table({ label: "Trials", columns, rows, pageSize: 12 }));
 }

@@ -2,7 +2,6 @@
 
 import { h } from "../../dom.js";
 import * as format from "../../format.js";
-import { bundleButton } from "../../parts/bundle.js";
 import { measuredBadge, stat } from "../../parts/figures.js";
 import { card, facts, notes } from "../../parts/layout.js";
 import { planFacts, timingStats } from "../../parts/timed-run.js";
@@ -17,13 +16,12 @@ export function headline({ baselines: { arm_gemm }, conclusive, verdict }) {
   return `${format.times(median)} ${median > 1 ? "faster than" : "as fast as"} with arm_gemm's blocks, ${range}`;
 }
 
-export function verdictCard(result, job) {
+export function verdictCard(result) {
   const { best, gain, noise, host, verdict } = result;
   const lead = headline(result);
   const spread = noise.level === "unknown" ? "too few rounds" : `±${format.percent(noise.spread)} between samples`;
-  const bundle = bundleButton(job.result === result ? { job: job.id } : { tuning: result });
   return card(
-    { title: "Verdict", aside: [measuredBadge(format.machine(host)), bundle] },
+    { title: "Verdict", aside: measuredBadge(format.machine(host)) },
     h("div", h("p.headline", lead), lead !== verdict && h("p.muted", verdict)),
     timingStats(
       { timing: best, gops: result.gops, weights: result.weights, verified: true },
@@ -32,7 +30,8 @@ export function verdictCard(result, job) {
     facts({
       ...planFacts(best.plan),
       "Fused steps": result.timed.epilogue,
-      "Gain over the model's plan":
+      "Gain over the cost model's plan":
+        result.improved &&
         gain &&
         Object.entries(gain)
           .map(([name, by]) => `${name} ${format.times(by)}`)
