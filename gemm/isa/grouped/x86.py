@@ -2,20 +2,23 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from gemm.cpu import Cpu
 from gemm.ir import I8, I16, I32, Value
 from gemm.spec.encoding import IQ4_NL_TABLE, Encoding
 
 from ..common import pinned, plain_dot
+from ..description import Costs
 from ..pairs import multiply_pairs
 from .layout import QUAD, PackedStep
 from .method import A_TERM, B_FACTOR, B_ZERO_POINT, GroupedMethod, Start, Step, plus
 
+Tiles = tuple[tuple[int, int], ...]
+
 _PSHUFB = {8: "llvm.x86.avx2.pshuf.b", 16: "llvm.x86.avx512.pshuf.b.512"}
 _PMADDUBSW = {8: "llvm.x86.avx2.pmadd.ub.sw", 16: "llvm.x86.avx512.pmaddubs.w.512"}
+_DECODING = {4: 1.5, 5: 2.4, 6: 2.3, 8: 1.0}  # instructions for a quad of codes, by their bits
 _LIFTED_TABLE = tuple(entry + 128 for entry in IQ4_NL_TABLE)
 
 
@@ -55,6 +58,19 @@ class UnsignedCodes(GroupedMethod):
         # A run's sum of A fits in 16 bits, and the high halves of the zero points are 0.
         term, zero_points = self.row_word(last, A_TERM, row), last.b_word(B_ZERO_POINT, vector)
         return multiply_pairs(term.view(I16), zero_points.view(I16), self.lowered)
+
+    def float_instructions(self) -> int:
+        """For one accumulator and run, on the pipes that multiply."""
+        encoding = self.encoding
+        scaled_twice = encoding.span == encoding.run or (bool(encoding.sub_group) and not self.applies_multipliers)
+        return 1 + scaled_twice + encoding.has_offsets + (encoding.zero_points == "group")
+
+    def arithmetic_speed(self) -> float:
+        quads = self.encoding.run // QUAD
+        return 0.9 * quads / (quads + self.float_instructions())
+
+    def decoding_cost(self) -> float:
+        return 0.3 * (_DECODING[self.encoding.bits] + self.encoding.table + bool(self.encoding.sub_group) / 2)
 
     def sweeps(self, step: Step) -> Iterator[range]:
         count = self.at_once or step.vectors
@@ -101,6 +117,15 @@ class Shorts(UnsignedCodes):
     @property
     def planes(self) -> int:
         return 2 if self.lift else 1
+
+    @property
+    def costs(self) -> Costs:
+        """The instruction set's peak is that of 16-bit multiplies, and one of bytes does twice as many."""
+        return super().costs._replace(multiplies=self.planes / 2)
+
+    def arithmetic_speed(self) -> float:
+        instructions = 2 * self.planes * self.encoding.run // QUAD
+        return 1.4 / self.planes * instructions / (instructions + self.float_instructions() + self.planes + 1)
 
     @property
     def is_centred(self) -> bool:
@@ -173,21 +198,26 @@ class Shorts(UnsignedCodes):
         return a.f.call(I16 * (2 * self.lanes), _PMADDUBSW[self.lanes], codes, a)
 
 
-def _costs(encoding: Encoding, lanes: int, speed: float) -> dict[str, Any]:
-    return {"encoding": encoding, "lanes": lanes, "speed": speed, "a_cost": 0.1, "b_cost": 1.0, "chains": 2}
+def _methods(
+    kind: type[UnsignedCodes], encoding: Encoding, lanes: int, tiles: Tiles, unpacked: Tiles
+) -> tuple[GroupedMethod, ...]:
+    """Tiles of few rows read four panels side by side, which the hardware prefetches at the rate of memory."""
+    direct = kind(encoding=encoding, lanes=lanes, tiles=tiles, at_once=lanes // 4, a_cost=0.05, chains=2)
+    direct = replace(direct, speed=direct.arithmetic_speed(), b_cost=direct.decoding_cost())
+    return direct, replace(direct, name="unpacked", unpacks=True, tiles=unpacked, b_cost=0.15)
 
 
 def avx512_vnni(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    return (Vnni(tiles=((6, 32), (4, 48), (12, 16), (2, 64), (1, 64)), **_costs(encoding, 16, 0.7)),)
+    return _methods(Vnni, encoding, 16, ((1, 64), (2, 64), (4, 48), (6, 32), (12, 16)), ((6, 32),))
 
 
 def avx_vnni(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    return (Vnni(tiles=((4, 16), (1, 32)), **_costs(encoding, 8, 0.7)),)
+    return _methods(Vnni, encoding, 8, ((1, 64), (2, 32), (4, 16)), ((4, 16),))
 
 
 def avx512bw(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    return (Shorts(tiles=((6, 32), (12, 16), (2, 64), (1, 64)), **_costs(encoding, 16, 1.5)),)
+    return _methods(Shorts, encoding, 16, ((1, 64), (2, 64), (6, 32), (12, 16)), ((6, 32),))
 
 
 def avx2(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    return (Shorts(tiles=((4, 16), (1, 32)), **_costs(encoding, 8, 1.2)),)
+    return _methods(Shorts, encoding, 8, ((1, 64), (2, 32), (4, 16)), ((4, 16),))
