@@ -4,6 +4,7 @@ qemu records every instruction of one call from Python, packing of A and output 
 of that trace through its model of the core. The result is a simulation and no timing: all data is in L1, every branch
 is foreseen, and a load never waits for a store. Each contestant gets its share of the core's peak, and the multiply
 that it uses most. Cycles are blind to block sizes, so --caches adds the MiB that L1 and L2 take in during the call.
+One fault of LLVM's models, which slows XNNPACK's i8mm loop, is corrected; the summary also gives the ratio without that.
 
 It needs micromamba, and Debian 12's gcc, qemu-user, libstdc++6-arm64-cross and llvm-19. The first run installs an
 AArch64 Python into $GEMMTUNE_SIMULATOR, by default .cache/simulator, where the peers' results are kept too.
@@ -70,15 +71,19 @@ def main() -> int:
     for machine in (Machine(name, args.l1, args.l2, args.caches) for name in args.core or [Machine.core]):
         with simulator(machine) as core:
             for job in args.job or ["requantized"]:
-                ratios = []
+                ratios, uncorrected = [], []
                 for shape in args.shapes or SHAPES:
                     results = race(core, job, shape, args)
-                    if others := [result.cycles for name, result in results.items() if name != "ours"]:
-                        ratios.append(min(others) / results["ours"].cycles)
+                    ours, *others = results.values()
+                    if others:
+                        ratios.append(min(other.cycles for other in others) / ours.cycles)
+                        uncorrected.append(min(other.uncorrected_cycles for other in others) / ours.cycles)
                     report(machine, shape, results, f"{ratios[-1]:.2f}x" if others else "", args)
                 summary = f"{machine.core}, {job}, simulated"
                 if ratios:
                     summary += f": {geometric_mean(ratios):.2f}x the best peer (worst {min(ratios):.2f}x)"
+                    if uncorrected != ratios:
+                        summary += f"; uncorrected, {geometric_mean(uncorrected):.2f}x ({min(uncorrected):.2f}x)"
                     failed |= geometric_mean(ratios) < args.need or min(ratios) < args.need_worst
                 print(summary, end="\n\n")
     return int(failed)

@@ -1,6 +1,7 @@
 """From a trace to cycles, by llvm-mca's model of the core: all data is in L1, and every branch is foreseen."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 _WINDOW, _RUN_UP = 600, 200  # instructions that are counted, and those before them that fill the pipeline
-_WINDOWS, _LEAST_WINDOWS, _STRATA = 36, 3, 12
+_WINDOWS, _LEAST_WINDOWS, _STRATA = 48, 5, 16
+# LLVM's models make the whole of a load into one lane wait for the register's old value. A core starts the load at once.
+# XNNPACK fills lane 0 and then lane 1 in each turn, so the first is rated as the same load into both lanes.
+_INTO_LANE_0 = re.compile(r"ld2 \{ (v\d+)\.d, (v\d+)\.d \}\[0\]")
 
 
 class Trace(NamedTuple):
@@ -33,12 +37,13 @@ class Trace(NamedTuple):
         return cls(order + np.arange(len(order), dtype=np.int32), addresses, table)
 
 
-def cycles(trace: Trace, core: str) -> np.ndarray:
+def cycles(trace: Trace, core: str, corrected: bool = True) -> np.ndarray:
     """For each of the trace's `words`, the cycles in all for which it was the next to retire."""
     positions, weights = _sample(trace.order)
     sample = trace.order[positions]
     words, inverse = np.unique(trace.words[sample], return_inverse=True)
-    lines = np.array(_modelled(disassemble(words), core), object)
+    written = [correction(line) if corrected else line for line in disassemble(words)]
+    lines = np.array(_modelled(written, core), object)
     if np.mean(lines[inverse] == "nop") > 0.05:
         raise RuntimeError("llvm-mca's model lacks more than a twentieth of the instructions")
     program = lines[inverse]
@@ -48,6 +53,10 @@ def cycles(trace: Trace, core: str) -> np.ndarray:
     timeline = _mca(program.tolist(), core, "-timeline", "-timeline-max-cycles=0")["TimelineView"]
     retired = np.maximum.accumulate([entry["CycleRetired"] for entry in timeline["TimelineInfo"]])
     return np.bincount(sample, np.diff(retired, prepend=0) * weights, len(trace.words))
+
+
+def correction(line: str) -> str:
+    return _INTO_LANE_0.sub(r"ld2r { \1.2d, \2.2d }", line)
 
 
 def disassemble(words: np.ndarray) -> list[str]:
@@ -69,11 +78,11 @@ def _sample(order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if count <= 2 * _WINDOWS:
         return np.arange(len(order)), np.ones(len(order))
     windows = order[: count * _WINDOW].reshape(count, _WINDOW)
-    runs = np.bincount(order)
-    # Instructions of one loop run equally often. The last part is how much of a window is outside its main loop.
-    typical = np.sort(runs[windows], axis=1)[:, _WINDOW // 2]
-    mixed = (runs[windows] != typical[:, None]).sum(axis=1)
-    kinds, stratum, sizes = np.unique(2 * typical + (mixed > 0), return_inverse=True, return_counts=True)
+    runs = np.bincount(order)[windows]
+    # The instructions of one loop run equally often, so a window's main loop is known by its first such instruction.
+    inside = runs == np.sort(runs, axis=1)[:, _WINDOW // 2, None]
+    loops, mixed = np.where(inside, windows, order.max()).min(axis=1), _WINDOW - inside.sum(axis=1)
+    kinds, stratum, sizes = np.unique(2 * loops + (mixed > 0), return_inverse=True, return_counts=True)
     stratum[np.isin(stratum, np.argsort(-sizes)[_STRATA:])] = len(kinds)
     positions, weights = [], []
     for members in (np.flatnonzero(stratum == each) for each in np.unique(stratum)):

@@ -19,15 +19,16 @@ from gemm.ir import Module
 from gemm.runtime.compiler import object_code
 
 from ..shapes import Shape
-from .cycles import Trace, cycles, disassemble
+from .cycles import Trace, correction, cycles, disassemble
 from .machine import INSTALLED, Machine
 
 _MULTIPLY = re.compile(r"(\w*(?:dot|mmla|mlal|mull))2? [vz]")
-_LISTED_SHARE = 0.003  # of the cycles: a stretch of code that takes less is left out of the listing
+_LISTED_SHARE = 0.005  # of the cycles: a stretch of code that takes less is left out of the listing
 
 
 class Result(NamedTuple):
     cycles: float
+    uncorrected_cycles: float  # by LLVM's model as it is: see `correction`
     multiply: str  # the vector multiply that it runs most often
     fills: tuple[int, int]  # bytes into L1 and into L2; 0 unless the machine has `caches`
     plan: dict[str, Any] | None
@@ -88,8 +89,12 @@ class Simulator:
             if match := _MULTIPLY.match(line):
                 multiplies[match[1]] += count
         l1_fills, l2_fills = map(int, (self._folder / "1.fills").read_text().split())
+        total = uncorrected = sum(profile.values())
+        if any(correction(line) != line for line in lines):
+            uncorrected = float(cycles(trace, self._machine.core, corrected=False).sum()) - self._marks_cycles
         return Result(
-            cycles=sum(profile.values()),
+            cycles=total,
+            uncorrected_cycles=uncorrected,
             multiply=max(multiplies, key=multiplies.__getitem__, default=""),
             fills=(l1_fills, l2_fills),
             plan=message["plan"],
