@@ -4,7 +4,7 @@ qemu records every instruction of one call from Python, packing of A and output 
 of that trace through its model of the core. The result is a simulation and no timing: all data is in L1, every branch
 is foreseen, and a load never waits for a store. Each contestant gets its share of the core's peak, and the multiply
 that it uses most. Cycles are blind to block sizes, so --caches adds the MiB that L1 and L2 take in during the call.
-One fault of LLVM's models, which slows XNNPACK's i8mm loop, is corrected; the summary also gives the ratio without that.
+One fault of LLVM's models, which slows XNNPACK's i8mm loop, is corrected; the summary gives both ratios.
 
 It needs micromamba, and Debian 12's gcc, qemu-user, libstdc++6-arm64-cross and llvm-19. The first run installs an
 AArch64 Python into $GEMMTUNE_SIMULATOR, by default .cache/simulator, where the peers' results are kept too.

@@ -10,7 +10,7 @@ import numpy as np
 
 _WINDOW, _RUN_UP = 600, 200  # instructions that are counted, and those before them that fill the pipeline
 _WINDOWS, _LEAST_WINDOWS, _STRATA = 48, 5, 16
-# LLVM's models make the whole of a load into one lane wait for the register's old value. A core starts the load at once.
+# LLVM's models make the whole of a load into one lane wait for the register's old value. A core loads at once.
 # XNNPACK fills lane 0 and then lane 1 in each turn, so the first is rated as the same load into both lanes.
 _INTO_LANE_0 = re.compile(r"ld2 \{ (v\d+)\.d, (v\d+)\.d \}\[0\]")
 

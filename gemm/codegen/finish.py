@@ -15,9 +15,9 @@ from gemm.isa import Kernel
 from gemm.plan.scratch import RECORD_BYTES
 
 from .chain import Chain, Source, run_chain
-from .prepare import ROW_CROSS_SUM, ROW_SCALE, ROW_SUM, ROW_ZERO_POINT, InputSpec
+from .prepare import InputSpec
 from .rounding import COLUMN_ARRAYS, Column, requantizer
-from .rows import Tensor, each_row
+from .rows import ROW_CROSS_SUM, ROW_SCALE, ROW_SUM, ROW_ZERO_POINT, Tensor, each_row
 
 ACCUMULATE, DEQUANTIZE = "accumulate", "dequantize"
 CHAIN_PREFIX = "chain."

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from gemm.ir import F32, F64, I8, I32, I64, Args, Type, Value, join
 from gemm.isa.arm import neon_registers
 
-from .prepare import ROUNDER
+from .quantize import ROUNDER
 
 Column = Callable[[str, Type], Value]  # reads the per-column array of that name, at the columns in hand
 _JUST_BELOW_HALF = 0.49999999999999994  # 0.5 would carry this very number up to 1

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from gemm.ir import Args, Function, Type, Value
 
+# Byte offsets in the record that each row of a block has in scratch.
+ROW_ZERO_POINT, ROW_SCALE, ROW_RECIPROCAL, ROW_RECIPROCAL_REST, ROW_SUM, ROW_CROSS_SUM = range(0, 24, 4)
+
 
 @dataclass(frozen=True)
 class Row:

@@ -7,7 +7,7 @@ from gemm.isa import Kernel
 from .values import Plan, ceil_div, round_up
 
 HEADER_BYTES = 128  # its first word says which block of A is packed here
-RECORD_BYTES = 16
+RECORD_BYTES = 32
 
 
 class Scratch(NamedTuple):

@@ -1,5 +1,6 @@
 """A's scale and zero point, given with each call or found from a float32 A."""
 
+import itertools
 from unittest import mock
 
 import numpy as np
@@ -49,6 +50,27 @@ def test_a_float_a_can_take_the_callers_scale():
     op = gemm.MatMul(np.eye(5, dtype=np.int8), gemm.Dequantize(b_scale=1))
     assert op(a, a_scale=0.5, a_zero_point=10).tolist() == [[0, 1, 0, 58.5, -69]]
     assert_matches_reference(RNG.normal(size=(3, 70)).astype(np.float32), B, STAGE, a_scale=[0.01, 0.02, 0.1])
+
+
+def test_every_quotient_near_a_tie_rounds_as_a_division_would():
+    """Scales whose significands end near a multiple of 2^16 are those that a reciprocal gets wrong."""
+    rng = np.random.default_rng(0)
+    significands = (np.arange(128)[:, None] << 16) + np.arange(-8, 9)
+    bits = np.concatenate([significands.ravel() + (120 << 23), rng.integers(1, 245 << 23, 500)])
+    scales = bits.astype(np.int32).view(np.float32)
+    ties = ((np.arange(255, dtype=np.float32) + 0.5) * scales[:, None]).view(np.int32)
+    op = gemm.MatMul(np.eye(255, dtype=np.int8), gemm.Dequantize(b_scale=1))
+    for step, (sign, zero_point) in itertools.product((-1, 0, 1), ((1, -128), (-1, 127))):
+        a = sign * np.maximum(ties + step, 0).view(np.float32)
+        expected = np.clip(np.rint(a / scales[:, None]), -128 - zero_point, 127 - zero_point) * scales[:, None]
+        np.testing.assert_array_equal(op(a, a_scale=scales, a_zero_point=zero_point), expected)
+
+
+def test_values_far_beyond_the_callers_scale_saturate():
+    a = np.float32([[1.0, -1.0] * 16]) * np.float32([[300], [16000], [33000], [65536], [5e6], [1e30]])
+    op = gemm.MatMul(np.eye(32, dtype=np.int8), gemm.Dequantize(b_scale=1))
+    for scale in np.float32([1, 1e-20]):
+        np.testing.assert_array_equal(op(a, a_scale=scale), np.float32([[127, -128] * 16] * 6) * scale)
 
 
 def test_a_repeated_call_still_checks_its_values_and_its_out():

@@ -15,7 +15,8 @@ from gemm.isa.grouped.method import A_SCALE, A_TERM, A_TOTAL
 from gemm.plan.scratch import RECORD_BYTES
 from gemm.spec.encoding import A_GROUP, LEAST_PEAK, WHOLE_ROW
 
-from ..prepare import PREPARE_PARAMETERS, ROUNDER, InputSpec
+from ..prepare import PREPARE_PARAMETERS, InputSpec
+from ..quantize import ROUNDER
 from ..rows import Tensor, each_row
 from ..vector_math import from_half
 
