@@ -7,21 +7,20 @@ import numpy as np
 from gemm.cpu import host
 from gemm.isa import best
 from gemm.runtime.probe import Loop, peak_loops, read_loops
-
-from .problem import Problem
-from .shapes import SHAPES, Shape, shape_name
-from .turns import speedup, take_turns
+from gemmtune.race.contest import Contest
+from gemmtune.race.shapes import SHAPES, Shape, shape_name
+from gemmtune.race.turns import speedup, take_turns
 
 _LARGE_MACS = 10**9
 _USUAL: Shape = (128, 768, 768)
 
 
 def _loop(shape: Shape, tune_s: float, batch: int = 1) -> Loop:
-    problem = Problem.uniform(shape)
-    op, a, c = problem.op(), problem.a.reshape(batch, -1, shape[2]), problem.empty_c().reshape(batch, -1, shape[1])
+    contest = Contest.uniform(shape)
+    op, a, c = contest.op(), contest.a.reshape(batch, -1, shape[2]), contest.empty_c().reshape(batch, -1, shape[1])
     if tune_s:
         op.tune(m=a.shape[1], budget_s=tune_s, batch=batch, store=False)
-    return op.bind(a, c), problem.operations // 2
+    return op.bind(a, c), contest.operations // 2
 
 
 def _share(ours: Loop, ceilings: list[Loop], rounds: int) -> tuple[float, float]:

@@ -22,9 +22,8 @@ import gemm
 from gemm.tune.statistics import median_interval
 from gemm.tune.timing import Run
 from gemmtune import importers
+from gemmtune.race.turns import take_turns
 from gemmtune.tasks.model.onnx_runtime import session_for
-
-from .turns import take_turns
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 SENTENCES = (

@@ -17,9 +17,8 @@ from gemm.cpu import host
 from gemm.runtime.probe import read_loops
 from gemm.spec.steps import OPERANDS
 from gemm.tune.timing import Run
-
-from .problem import Problem
-from .turns import speedup, take_turns
+from gemmtune.race.contest import Contest
+from gemmtune.race.turns import speedup, take_turns
 
 # batch, tokens, heads, head_dim
 ROPE_SHAPES = [(1, 1, 32, 128), (1, 128, 12, 64), (1, 512, 32, 128), (4, 1024, 32, 128)]
@@ -162,13 +161,13 @@ def bandwidth(threads: int) -> bool:
 
 
 def epilogue(threads: int) -> bool:
-    problem = Problem.uniform((128, 768, 768))
-    stage = gemm.Dequantize(a_zero_point=problem.a_zero_point, a_scale=problem.a_scale, b_scale=problem.b_scale)
+    contest = Contest.uniform((128, 768, 768))
+    stage = gemm.Dequantize(a_zero_point=contest.a_zero_point, a_scale=contest.a_scale, b_scale=contest.b_scale)
     steps: list[dict[str, Any]] = [{"op": "rope", "head_dim": 64}, {"op": "mulf", "rhs": 0.125}]
     c = np.empty((128, 768), np.float32)
-    weights = gemm.MatMul(problem.b, stage).weights
+    weights = gemm.MatMul(contest.b, stage).weights
     alone, fused = (
-        gemm.MatMul(weights, stage, problem.bias, threads, epilogue=each).bind(problem.a, c) for each in (None, steps)
+        gemm.MatMul(weights, stage, contest.bias, threads, epilogue=each).bind(contest.a, c) for each in (None, steps)
     )
     heads = c.reshape(128, 12, 64)
     rotate = gemm.Rope(threads=threads).bind(heads, np.arange(128), heads)

@@ -16,10 +16,9 @@ import numpy as np
 
 import gemm
 from gemm.pack import pack
-
-from .problem import Problem
-from .shapes import Shape, shape_name
-from .turns import take_turns
+from gemmtune.race.contest import Contest
+from gemmtune.race.shapes import Shape, shape_name
+from gemmtune.race.turns import take_turns
 
 _FIRST_SHAPES: list[Shape] = [(1, 2048, 2048), (128, 768, 768), (97, 333, 1001), (512, 2048, 2048)]
 
@@ -35,24 +34,24 @@ def _seconds(run: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def _packing_s(problem: Problem) -> dict[str, float]:
-    from .peers import prepare_all
+def _packing_s(contest: Contest) -> dict[str, float]:
+    from gemmtune.race.peers import prepare_all
 
-    seconds = {name: peer.pack_s for name, peer in prepare_all(problem, 1).items()}
+    seconds = {name: peer.pack_s for name, peer in prepare_all(contest, 1)[0].items()}
     for name, order in (("[K, N]", "C"), ("[N, K]", "F")):
-        b = problem.b.copy(order)  # type: ignore[arg-type]
+        b = contest.b.copy(order)  # type: ignore[arg-type]
         seconds[name] = _seconds(functools.partial(pack, b, threads=1))
     return seconds
 
 
 def packing() -> None:
     """Each packs a fresh copy of B. Its time for a tiny B is taken off, so that building a graph is not counted."""
-    tiny = Problem.uniform((1, 16, 16))
+    tiny = Contest.uniform((1, 16, 16))
     for shape in ((1, 768, 768), (1, 2048, 2048), (1, 4096, 4096)):
-        problem, times = Problem.uniform(shape), dict[str, list[float]]()
+        contest, times = Contest.uniform(shape), dict[str, list[float]]()
         for _ in range(11):
             setups = _packing_s(tiny)
-            for name, seconds in _packing_s(problem).items():
+            for name, seconds in _packing_s(contest).items():
                 times.setdefault(name, []).append(seconds - setups[name])
         medians = {name: 1e3 * statistics.median(values) for name, values in times.items()}
         ours = ", ".join(f"{medians.pop(name):.2f} ms from {name}" for name in ("[K, N]", "[N, K]"))
@@ -61,13 +60,13 @@ def packing() -> None:
 
 
 def _first_result(shape: Shape) -> tuple[float, float]:
-    problem, made = Problem.uniform(shape), []
+    contest, made = Contest.uniform(shape), []
 
     def build_and_call() -> None:
-        made.append(problem.op())
-        made[0](problem.a)
+        made.append(contest.op())
+        made[0](contest.a)
 
-    return _seconds(build_and_call), _seconds(lambda: made[0](problem.a))
+    return _seconds(build_and_call), _seconds(lambda: made[0](contest.a))
 
 
 def first_result() -> None:
@@ -85,9 +84,9 @@ def first_result() -> None:
 
 
 def unbound_call() -> None:
-    problem = Problem.uniform((8, 64, 64))
-    a, c, op = problem.a, problem.empty_c(), problem.op()
-    dynamic, floats = gemm.MatMul(problem.b, gemm.Dequantize(b_scale=problem.b_scale), threads=1), c.astype(np.float32)
+    contest = Contest.uniform((8, 64, 64))
+    a, c, op = contest.a, contest.empty_c(), contest.op()
+    dynamic, floats = gemm.MatMul(contest.b, gemm.Dequantize(b_scale=contest.b_scale), threads=1), c.astype(np.float32)
     scales, zero_points = np.full(len(a), 0.02, np.float32), np.full(len(a), 3, np.int32)
     bound, bound_dynamic = op.bind(a, c), dynamic.bind(a, floats, a_scale=0.02)
     calls: dict[str, tuple[Callable[[], Any], Callable[[], Any]]] = {
@@ -102,10 +101,10 @@ def unbound_call() -> None:
 
 
 def _idle_cpu_s() -> float:
-    problem = Problem.uniform((128, 768, 768))
-    op = problem.op(threads=2)
+    contest = Contest.uniform((128, 768, 768))
+    op = contest.op(threads=2)
     time.sleep(0.5)  # for the threads of NumPy's BLAS to stop spinning
-    op(problem.a)
+    op(contest.a)
     start = time.process_time()
     time.sleep(1)
     return time.process_time() - start
@@ -119,12 +118,12 @@ def _peak_growth(m: int) -> tuple[int, int]:
     def resident(field: str) -> int:
         return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
 
-    problem = Problem.uniform((m, 768, 768))
-    c = problem.empty_c() + 1
-    Problem.uniform((1, 16, 16)).op()(problem.a[:1, :16])  # LLVM's own start-up is not the run's
+    contest = Contest.uniform((m, 768, 768))
+    c = contest.empty_c() + 1
+    Contest.uniform((1, 16, 16)).op()(contest.a[:1, :16])  # LLVM's own start-up is not the run's
     Path("/proc/self/clear_refs").write_text("5")
-    before, op = resident("VmRSS"), problem.op(threads=2)
-    op(problem.a, c)
+    before, op = resident("VmRSS"), contest.op(threads=2)
+    op(contest.a, c)
     return resident("VmHWM") - before, op.weights.nbytes
 
 

@@ -1,27 +1,18 @@
-"""Race gemmtune against its peers, in one run, on the same data.
-
-A ratio is the peer's time over ours: above 1, we are faster. An exact peer is within one output step of exact
-arithmetic on this data. Packing and compiling are outside the timing for everyone; preparing A is inside.
-"""
+"""`gemmtune race` for the docs: as Markdown with means by kind of shape, as a chart, and on a model's weights."""
 
 import argparse
-import os
 import sys
-import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from statistics import geometric_mean
 
 import numpy as np
 
 from gemm.cpu import host
-
-from .peers import prepare_all
-from .problem import Problem
-from .shapes import SHAPES, Shape, parse_shape, shape_name
-from .turns import speedup, take_turns
+from gemmtune.race.contest import Contest
+from gemmtune.race.report import Row, mean_ratios
+from gemmtune.race.running import race
+from gemmtune.race.shapes import SHAPES, Shape, parse_shape, shape_name
 
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _MODEL_LAYERS = ("self_attn.q_proj", "mlp.up_proj", "mlp.down_proj")
@@ -33,75 +24,37 @@ _GROUPS: dict[str, Callable[[Shape], bool]] = {
 }
 
 
-@dataclass(frozen=True)
-class Row:
-    shape: Shape
-    kernel: str
-    gops: float
-    exact_peer: str
-    to_exact: float
-    fastest_peer: str
-    fastest_error: int  # in output steps
-    to_fastest: float
-
-    def __str__(self) -> str:
-        error = f", off by {self.fastest_error}" * (self.fastest_error > 1)
-        return (
-            f"| {shape_name(self.shape)} | `{self.kernel}` | {self.gops:.0f} | {self.to_exact:.2f} ({self.exact_peer}) "
-            f"| {self.to_fastest:.2f} ({self.fastest_peer}{error}) |"
-        )
+def _markdown(row: Row) -> str:
+    sides = (row.fastest_peer(exact=True), row.fastest_peer(exact=False))
+    cells = (shape_name(row.shape), f"`{row.plan.kernel}`", f"{row.gops:.0f}", *(str(peer or "") for peer in sides))
+    return f"| {' | '.join(cells)} |"
 
 
-def race(problem: Problem, threads: int, tune_s: float, rounds: int) -> Row:
-    op, a, c, exact = problem.op(threads), np.zeros_like(problem.a), problem.empty_c(), problem.exact()
-    if tune_s:
-        op.tune(m=len(a), budget_s=tune_s, store=False)
-    run = op.bind(a, c)
-    a[:] = problem.a
-    run()
-    if (error := np.abs(c - exact).max()) > 1:
-        sys.exit(f"{shape_name(problem.shape)}: wrong by {error} output steps")
-    peers = prepare_all(problem, threads)
-    errors = {name: int(np.abs(peer.result() - exact).max()) for name, peer in peers.items()}
-    runs: dict[str, Callable[[], object]] = {"ours": run, **{name: peer.run for name, peer in peers.items()}}
-    seconds = take_turns(runs, rounds, rest_s=0.06 * (threads > 1))
-    ratios = {name: speedup(seconds["ours"], seconds[name]) for name in peers}
-    fastest = min(peers, key=ratios.__getitem__)
-    fastest_exact = min((name for name in peers if errors[name] <= 1), key=ratios.__getitem__)
-    gops = problem.operations / float(np.median(seconds["ours"])) / 1e9
-    return Row(
-        problem.shape,
-        run.plan.kernel,
-        gops,
-        fastest_exact,
-        ratios[fastest_exact],
-        fastest,
-        errors[fastest],
-        ratios[fastest],
-    )
-
-
-def table(title: str, problems: list[Problem], threads: int, tune_s: float, rounds: int) -> list[Row]:
+def table(title: str, contests: list[Contest], threads: int, tune_s: float, rounds: int) -> list[Row]:
     print(f"\n{title}\n\n| M×N×K | Kernel | GOP/s | × fastest exact peer | × fastest peer |\n|---|---|--:|---|---|")
     rows = []
-    for problem in problems:
-        rows.append(race(problem, threads, tune_s, rounds))
-        print(rows[-1], flush=True)
+    for contest in contests:
+        rows.append(row := race(contest, threads, tune_s, rounds))
+        if not row.is_right:
+            sys.exit(f"{shape_name(row.shape)}: wrong by {row.error_steps} output steps")
+        print(_markdown(row), flush=True)
     for group, belongs in _GROUPS.items():
         members = [row for row in rows if belongs(row.shape)]
         if members and (group == "all" or len(members) < len(rows)):
-            means = (geometric_mean(getattr(row, side) for row in members) for side in ("to_exact", "to_fastest"))
-            print(f"| **Geometric mean, {group}** | | | " + " | ".join(f"**{mean:.2f}**" for mean in means) + " |")
+            means = (f"**{mean:.2f}**" if mean else "" for mean in mean_ratios(members))
+            print(f"| **Geometric mean, {group}** | | | {' | '.join(means)} |")
+    for name, reason in {name: reason for row in rows for name, reason in row.absent.items()}.items():
+        print(f"# {name}: {reason}", file=sys.stderr)
     return rows
 
 
-def model_problems() -> list[Problem]:
+def model_contests() -> list[Contest]:
     from huggingface_hub import hf_hub_download
     from safetensors import safe_open
 
     with safe_open(hf_hub_download(_MODEL, "model.safetensors"), "pt") as file:
         weights = [file.get_tensor(f"model.layers.15.{name}.weight").float().numpy().T for name in _MODEL_LAYERS]
-    return [Problem.from_weights(m, matrix) for m in (1, 128) for matrix in weights]
+    return [Contest.from_weights(m, matrix) for m in (1, 128) for matrix in weights]
 
 
 def plot(tables: dict[str, list[Row]], path: Path) -> None:
@@ -112,8 +65,9 @@ def plot(tables: dict[str, list[Row]], path: Path) -> None:
         figure.subplots(1, len(tables), sharey=True, squeeze=False)[0], tables.items(), strict=True
     ):
         places = np.arange(len(rows))
-        axes.barh(places - 0.2, [row.to_exact for row in rows], 0.4, color="#1f5fbf", label="fastest exact peer")
-        axes.barh(places + 0.2, [row.to_fastest for row in rows], 0.4, color="#a9bfdf", label="fastest peer of all")
+        exact, fastest = zip(*([ratio or 0 for ratio in mean_ratios([row])] for row in rows), strict=True)
+        axes.barh(places - 0.2, exact, 0.4, color="#1f5fbf", label="fastest exact peer")
+        axes.barh(places + 0.2, fastest, 0.4, color="#a9bfdf", label="fastest peer of all")
         axes.axvline(1, color="black", linewidth=1)
         axes.set(title=title, xlabel="gemmtune's speed over the peer's", ylim=(len(rows) - 0.4, -0.6))
         axes.set_yticks(places, [shape_name(row.shape).replace("x", "×") for row in rows])
@@ -131,11 +85,10 @@ def main() -> None:
     parser.add_argument("--model", action="store_true", help=f"race on weights of {_MODEL} in place of uniform ones")
     parser.add_argument("--plot", type=Path, metavar="PNG")
     args = parser.parse_args()
-    problems = model_problems() if args.model else [Problem.uniform(shape) for shape in args.shapes or SHAPES]
+    contests = model_contests() if args.model else [Contest.uniform(shape) for shape in args.shapes or SHAPES]
     print(f"{host().name}, {host().cores} cores; " + (f"tuned for {args.tune:g} s a shape" if args.tune else "untuned"))
-    with tempfile.TemporaryDirectory() as os.environ["GEMMTUNE_HOME"]:  # no stored winner may serve
-        titles = {threads: f"{threads} thread" + "s" * (threads > 1) for threads in args.threads}
-        tables = {title: table(title, problems, threads, args.tune, args.rounds) for threads, title in titles.items()}
+    titles = {threads: f"{threads} thread" + "s" * (threads > 1) for threads in args.threads}
+    tables = {title: table(title, contests, threads, args.tune, args.rounds) for threads, title in titles.items()}
     if args.plot:
         plot(tables, args.plot)
 

@@ -19,7 +19,7 @@ import numpy as np
 from gemm.cpu import host
 from gemm.ops.workbench import Workbench
 from gemm.plan import Plan
-from gemm.spec import Problem as Sizes
+from gemm.spec import Problem
 from gemm.tune.arena import Budget
 from gemm.tune.machine import this_machine
 from gemm.tune.report import report
@@ -28,10 +28,10 @@ from gemm.tune.search import Search
 from gemm.tune.space import Space
 from gemm.tune.statistics import Speedup
 from gemm.tune.timing import Run
+from gemmtune.race.contest import Contest
+from gemmtune.race.shapes import SHAPES, Shape, parse_shape, shape_name
 
 from . import exhaustive
-from .problem import Problem
-from .shapes import SHAPES, Shape, parse_shape, shape_name
 
 _NOISE_SHAPES = [(64, 64, 64), (1, 2048, 2048), (16, 1024, 1024), (97, 333, 1001)]
 
@@ -55,11 +55,11 @@ def _meets(figure: str, met: bool, target: str) -> bool:
 
 
 def _judge(shape: Shape, threads: int, result: Result, wall_s: float, confidence: float, show_plans: bool) -> Row:
-    problem = Problem.uniform(shape)
-    op, c = problem.op(threads), problem.empty_c()
+    contest = Contest.uniform(shape)
+    op, c = contest.op(threads), contest.empty_c()
 
     def bind(plan: Plan) -> Run:
-        return op.bind(problem.a, c, plan=plan)
+        return op.bind(contest.a, c, plan=plan)
 
     winner, call_s = result.best.plan, result.best.median_s
     baselines = {name: baseline.plan for name, baseline in result.baselines.items()}
@@ -85,7 +85,7 @@ def _judge(shape: Shape, threads: int, result: Result, wall_s: float, confidence
 def search(shapes: list[Shape], threads: int, budget_s: float, show_plans: bool) -> bool:
     tuned = []
     for shape in shapes:  # all first, or the exhaustive search would have compiled the kernels for them
-        op = Problem.uniform(shape).op(threads)
+        op = Contest.uniform(shape).op(threads)
         start = time.perf_counter()
         tuned.append((shape, op.tune(m=shape[0], budget_s=budget_s, store=False), time.perf_counter() - start))
     print("| M×N×K | Took, s | Plans timed | Grid | Winner ÷ exhaustive | Model ÷ winner | Noise | Faster baselines |")
@@ -131,7 +131,7 @@ def _noisy_neighbour() -> Iterator[None]:
 
 
 def _tune_one_plan_under_every_name(shape: Shape, budget_s: float) -> Result:
-    op, sizes = Problem.uniform(shape).op(), Sizes(*shape)
+    op, sizes = Contest.uniform(shape).op(), Problem(*shape)
     bench, only = Workbench(op, sizes, np.dtype(np.int8)), op.plan_for(sizes.m)
     bench.prepare(only)
     tuning = Search(Space(sizes, host(), 1), lambda _: bench.prepare(only), Budget(budget_s))

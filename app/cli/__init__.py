@@ -19,6 +19,7 @@ COMMANDS = {
     "plan": "show the kernel and blocks for a product, on any CPU",
     "run": "verify and time a product on this machine",
     "tune": "search for the fastest plan on this machine",
+    "race": "race this machine's kernels against the installed peers",
     "runs": "list and delete the service's stored runs",
     "jobs": "list and delete the service's jobs",
     "records": "list, export, import, apply and delete stored winners",

@@ -17,8 +17,8 @@ from math import prod
 from statistics import geometric_mean
 
 from gemm.cpu.caches import parse_size
+from gemmtune.race.shapes import Shape, parse_shape, shape_name
 
-from ..shapes import Shape, parse_shape, shape_name
 from .jobs import JOBS
 from .machine import CORES, Machine
 from .simulator import Result, Simulator, simulator

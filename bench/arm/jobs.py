@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import gemm
-
-from .. import peers
-from ..problem import Problem
-from ..shapes import Shape
+from gemmtune.race import peers
+from gemmtune.race.contest import Contest
+from gemmtune.race.shapes import Shape
 
 Run = Callable[[], object]
 PlanFields = dict[str, Any] | None
@@ -22,41 +21,41 @@ class Job(NamedTuple):
     other_plans: dict[str, PlanFields]  # for our own code to race against
 
 
-def _require_exact(problem: Problem, c: np.ndarray) -> None:
-    if (error := np.abs(c - problem.exact()).max()) > 1:
+def _require_exact(contest: Contest, c: np.ndarray) -> None:
+    if (error := np.abs(c - contest.exact()).max()) > 1:
         raise RuntimeError(f"wrong by {error} output steps")
 
 
 def _requantized(shape: Shape, plan: PlanFields) -> Run:
-    problem = Problem.uniform(shape)
-    run = problem.op().bind(problem.a, c := problem.empty_c(), plan=plan)
+    contest = Contest.uniform(shape)
+    run = contest.op().bind(contest.a, c := contest.empty_c(), plan=plan)
     run()
-    _require_exact(problem, c)
+    _require_exact(contest, c)
     return run
 
 
 def _requantized_peer(name: str, shape: Shape) -> Run:
-    problem = Problem.uniform(shape)
-    peer = peers.PEERS[name](problem, 1)
+    contest = Contest.uniform(shape)
+    peer = peers.PEERS[name].prepare(contest, 1)
     peer.run()
-    _require_exact(problem, peer.result())
+    _require_exact(contest, peer.result())
     return peer.run
 
 
-def _floats(shape: Shape) -> tuple[Problem, np.ndarray, np.ndarray]:
+def _floats(shape: Shape) -> tuple[Contest, np.ndarray, np.ndarray]:
     """A is bell-shaped, and on no grid."""
     m, n, k = shape
-    return Problem.uniform(shape), np.random.default_rng(0).standard_normal((m, k), np.float32), np.empty((m, n), "f")
+    return Contest.uniform(shape), np.random.default_rng(0).standard_normal((m, k), np.float32), np.empty((m, n), "f")
 
 
 def _dynamic(shape: Shape, plan: PlanFields) -> Run:
-    problem, a, c = _floats(shape)
-    return gemm.MatMul(problem.b, gemm.Dequantize(b_scale=problem.b_scale), threads=1).bind(a, c, plan=plan)
+    contest, a, c = _floats(shape)
+    return gemm.MatMul(contest.b, gemm.Dequantize(b_scale=contest.b_scale), threads=1).bind(a, c, plan=plan)
 
 
 def _dynamic_mlas(shape: Shape) -> Run:
-    problem, a, c = _floats(shape)
-    return _onnx_operator("DynamicQuantizeMatMul", a, c, {"b": problem.b, "b_scale": problem.b_scale})
+    contest, a, c = _floats(shape)
+    return _onnx_operator("DynamicQuantizeMatMul", a, c, {"b": contest.b, "b_scale": contest.b_scale})
 
 
 class _Nbits(NamedTuple):

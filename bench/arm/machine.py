@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,16 +35,27 @@ class Machine:
     l1_bytes: int = 64 << 10
     l2_bytes: int = 1 << 20
     caches: bool = False  # whether they are simulated; they are reported to the guest either way
+    more_l1_bytes: tuple[int, ...] = field(default=(), repr=False)  # also simulated, each with every size of L2
+    more_l2_bytes: tuple[int, ...] = field(default=(), repr=False)
+
+    @property
+    def cache_sizes(self) -> tuple[list[int], list[int]]:
+        """Of L1 and of L2, that are simulated."""
+        if not self.caches:
+            return [], []
+        return [self.l1_bytes, *self.more_l1_bytes], [self.l2_bytes, *self.more_l2_bytes]
 
     def start(self, folder: Path, module: str, *arguments: str) -> subprocess.Popen[str]:
         """Run a module of this project, with its input and output piped. Its traces go into `folder`."""
         _install()
         self._write_system_root(folder / "root")
+        (folder / "gemmtune").symlink_to(PROJECT / "app")
         plugin = folder / "trace.so"
         subprocess.run(
             ["gcc", "-O2", "-shared", "-fPIC", Path(__file__).with_name("trace.c"), "-o", plugin], check=True
         )
-        options = f"{plugin},folder={folder}" + f",l1={self.l1_bytes},l2={self.l2_bytes}" * self.caches
+        sizes = [f"l{level}={nbytes}" for level, each in enumerate(self.cache_sizes, 1) for nbytes in each]
+        options = ",".join([str(plugin), f"folder={folder}", *sizes])
         qemu = ["qemu-aarch64", "-L", str(folder / "root"), "-cpu", CORES[self.core].qemu_name, "-plugin", options]
         environment = {
             "PYTHONPATH": f"{PROJECT}{os.pathsep}{INSTALLED / 'site'}",

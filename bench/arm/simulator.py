@@ -1,6 +1,7 @@
 """Calls on the emulated machine, as simulated cycles and cache traffic."""
 
 import hashlib
+import itertools
 import json
 import pickle
 import re
@@ -17,8 +18,8 @@ import numpy as np
 from gemm.files import write_atomically
 from gemm.ir import Module
 from gemm.runtime.compiler import object_code
+from gemmtune.race.shapes import Shape
 
-from ..shapes import Shape
 from .cycles import Trace, correction, cycles, disassemble
 from .machine import INSTALLED, Machine
 
@@ -58,6 +59,12 @@ class Simulator:
             write_atomically(path, [json.dumps(self._result()).encode()], durable=False)
         return Result(*json.loads(path.read_text()))
 
+    def fills(self) -> dict[tuple[int, int], tuple[int, int]]:
+        """The bytes that the last call took into L1 and L2, for each pair of their sizes."""
+        lines = map(str.split, (self._folder / "1.fills").read_text().splitlines())
+        sizes = itertools.product(*self._machine.cache_sizes)
+        return {pair: (int(l1), int(l2)) for pair, (l1, l2) in zip(sizes, lines, strict=True)}
+
     def _send(self, message: object) -> None:
         print(json.dumps(message), file=self._guest.stdin, flush=True)
 
@@ -88,7 +95,6 @@ class Simulator:
         for line, count in zip(lines, runs[ran].tolist(), strict=True):
             if match := _MULTIPLY.match(line):
                 multiplies[match[1]] += count
-        l1_fills, l2_fills = map(int, (self._folder / "1.fills").read_text().split())
         total = uncorrected = sum(profile.values())
         if any(correction(line) != line for line in lines):
             uncorrected = float(cycles(trace, self._machine.core, corrected=False).sum()) - self._marks_cycles
@@ -96,7 +102,7 @@ class Simulator:
             cycles=total,
             uncorrected_cycles=uncorrected,
             multiply=max(multiplies, key=multiplies.__getitem__, default=""),
-            fills=(l1_fills, l2_fills),
+            fills=next(iter(self.fills().values()), (0, 0)),
             plan=message["plan"],
             profile=profile,
             listing=list(_listing(names, lines, runs[ran], taken[ran])),

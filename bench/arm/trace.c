@@ -4,14 +4,14 @@
 // the mark is followed. FOLDER/n.trace holds the number of each block run, and FOLDER/blocks holds each block once, in
 // the order of their numbers: its address (two words), its length, and its instructions. All are 32-bit words.
 //
-// Given the sizes of L1 and L2, loads and stores also go through two LRU caches with no prefetcher, which keep their
-// contents from trace to trace. FOLDER/n.fills holds the bytes that each took in.
+// Given sizes of L1 and L2, loads and stores also go through LRU caches with no prefetcher, which keep their contents
+// from trace to trace. FOLDER/n.fills holds the bytes that L1 and L2 took in, on a line for each pair of sizes.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { SYS_LSEEK = 62, MARK_FD = 41089, LOADS_AND_STORES = 3, LINE = 64, L1_WAYS = 4, L2_WAYS = 8 };
+enum { SYS_LSEEK = 62, MARK_FD = 41089, LOADS_AND_STORES = 3, LINE = 64, L1_WAYS = 4, L2_WAYS = 8, MOST_SIZES = 8 };
 
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*)(uint64_t, void *));
 void qemu_plugin_register_vcpu_tb_exec_cb(void *tb, void (*)(unsigned, void *), int flags, void *data);
@@ -37,7 +37,8 @@ typedef struct {
 
 static char folder[4096];
 static int open_trace, numbered_blocks;
-static Cache l1, l2;
+static Cache l1[MOST_SIZES], l2[MOST_SIZES][MOST_SIZES];  // each L1 has an L2 of each size behind it
+static int l1_count, l2_count;
 static FILE *blocks;
 static __thread FILE *trace;
 
@@ -49,6 +50,7 @@ static int holds(Cache *cache, uint64_t line) {
     uint64_t *set = cache->lines + line % cache->sets * cache->ways;
     size_t way = 0;
     while (way < cache->ways - 1 && set[way] != line) way++;
+    if (!way) return 1;
     int hit = set[way] == line;
     memmove(set + 1, set, way * sizeof *set);
     set[0] = line;
@@ -57,7 +59,12 @@ static int holds(Cache *cache, uint64_t line) {
 }
 
 static void touched(unsigned cpu, uint32_t kind, uint64_t address, void *data) {
-    if (trace && !holds(&l1, address / LINE)) holds(&l2, address / LINE);
+    static uint64_t last_line;
+    if (!trace || address / LINE == last_line) return;
+    last_line = address / LINE;
+    for (int i = 0; i < l1_count; i++)
+        if (!holds(&l1[i], last_line))
+            for (int j = 0; j < l2_count; j++) holds(&l2[i][j], last_line);
 }
 
 static FILE *create(const char *name, int number) {
@@ -85,7 +92,7 @@ static void translated(uint64_t id, void *tb) {
     for (size_t i = 0; i < length; i++) {
         void *instruction = qemu_plugin_tb_get_insn(tb, i);
         memcpy(block->words + i, qemu_plugin_insn_data(instruction), 4);
-        if (l1.sets) qemu_plugin_register_vcpu_mem_cb(instruction, touched, 0, LOADS_AND_STORES, NULL);
+        if (l1_count) qemu_plugin_register_vcpu_mem_cb(instruction, touched, 0, LOADS_AND_STORES, NULL);
     }
     qemu_plugin_register_vcpu_tb_exec_cb(tb, ran, 0, block);
 }
@@ -96,22 +103,32 @@ static void called(uint64_t id, unsigned cpu, int64_t number, uint64_t fd, uint6
         fclose(trace);
         fflush(blocks);
         FILE *fills = create("%d.fills", open_trace);
-        fprintf(fills, "%zu %zu\n", l1.fills * LINE, l2.fills * LINE);
+        for (int i = 0; i < l1_count; i++) {
+            for (int j = 0; j < l2_count; j++) {
+                fprintf(fills, "%zu %zu\n", l1[i].fills * LINE, l2[i][j].fills * LINE);
+                l2[i][j].fills = 0;
+            }
+            l1[i].fills = 0;
+        }
         fclose(fills);
     }
-    l1.fills = l2.fills = 0;
     open_trace = mark;
     trace = mark ? create("%d.trace", mark) : NULL;
 }
 
-// The arguments are folder=FOLDER, and then perhaps l1=BYTES and l2=BYTES.
+// The arguments are folder=FOLDER, and then any l1=BYTES and l2=BYTES.
 int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv) {
-    size_t l1_bytes, l2_bytes;
     if (argc < 1 || sscanf(argv[0], "folder=%4095[^\n]", folder) != 1) return 1;
-    if (argc > 1) {
-        if (argc != 3 || sscanf(argv[1], "l1=%zu", &l1_bytes) != 1 || sscanf(argv[2], "l2=%zu", &l2_bytes) != 1) return 1;
-        l1 = empty_cache(l1_bytes, L1_WAYS);
-        l2 = empty_cache(l2_bytes, L2_WAYS);
+    for (int at = 1; at < argc; at++) {
+        size_t bytes;
+        if (sscanf(argv[at], "l1=%zu", &bytes) == 1 && l1_count < MOST_SIZES) {
+            l1[l1_count++] = empty_cache(bytes, L1_WAYS);
+        } else if (sscanf(argv[at], "l2=%zu", &bytes) == 1 && l2_count < MOST_SIZES) {
+            for (int i = 0; i < MOST_SIZES; i++) l2[i][l2_count] = empty_cache(bytes, L2_WAYS);
+            l2_count++;
+        } else {
+            return 1;
+        }
     }
     blocks = create("blocks", 0);
     qemu_plugin_register_vcpu_tb_trans_cb(id, translated);

@@ -2,16 +2,15 @@
 
 import functools
 import platform
-import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .problem import Problem
+from .contest import Contest
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ def _timed(make: Callable[[], Any]) -> tuple[Any, float]:
     return make(), time.perf_counter() - start
 
 
-def mlas(p: Problem, threads: int, unsigned_weights: bool) -> Peer:
+def mlas(p: Contest, threads: int, unsigned_weights: bool) -> Peer:
     """Through ONNX Runtime's QGemm. Unsigned weights select the AVX2 kernel that does not saturate."""
     import onnxruntime as ort
     from onnx import TensorProto, helper, numpy_helper
@@ -62,10 +61,10 @@ def mlas(p: Problem, threads: int, unsigned_weights: bool) -> Peer:
     return Peer(lambda: session.run_with_iobinding(binding), lambda: c.astype(np.int32) - 128, pack_s)
 
 
-def pytorch(p: Problem, threads: int, engine: str) -> Peer:
+def pytorch(p: Contest, threads: int, engine: str) -> Peer:
     import torch
 
-    warnings.filterwarnings("ignore", module="torch|bench.peers")
+    warnings.filterwarnings("ignore", module=f"torch|{__name__}")
     torch.set_num_threads(threads)
     torch.backends.quantized.engine = engine
     scale, zeros = torch.from_numpy(p.b_scale.astype(np.float64)), torch.zeros(len(p.b_scale), dtype=torch.long)
@@ -80,7 +79,7 @@ def pytorch(p: Problem, threads: int, engine: str) -> Peer:
     return Peer(run, lambda: run().int_repr().numpy().astype(np.int32) - 128, pack_s)
 
 
-def xnnpack(p: Problem, threads: int) -> Peer:
+def xnnpack(p: Contest, threads: int) -> Peer:
     """Through LiteRT's default delegate, on a model of one operator."""
     import flatbuffers
     from ai_edge_litert import schema_py_generated as fb
@@ -127,26 +126,33 @@ def xnnpack(p: Problem, threads: int) -> Peer:
     return Peer(interpreter.invoke, lambda: interpreter.get_tensor(3).astype(np.int32), pack_s)
 
 
-PEERS: dict[str, Callable[[Problem, int], Peer]] = {
-    "xnnpack": xnnpack,
-    "mlas-u8u8": functools.partial(mlas, unsigned_weights=True),
-    "mlas-u8s8": functools.partial(mlas, unsigned_weights=False),
-    "fbgemm": functools.partial(pytorch, engine="fbgemm"),
-    "onednn": functools.partial(pytorch, engine="onednn"),
+class Library(NamedTuple):
+    prepare: Callable[[Contest, int], Peer]
+    packages: tuple[str, ...]  # as pip names them; the first holds the kernels
+
+
+_ONNX_RUNTIME = ("onnxruntime", "onnx")
+PEERS = {
+    "xnnpack": Library(xnnpack, ("ai-edge-litert",)),
+    "mlas-u8u8": Library(functools.partial(mlas, unsigned_weights=True), _ONNX_RUNTIME),
+    "mlas-u8s8": Library(functools.partial(mlas, unsigned_weights=False), _ONNX_RUNTIME),
+    "onednn": Library(functools.partial(pytorch, engine="onednn"), ("torch",)),
 }
-if platform.machine() in ("aarch64", "arm64"):
-    PEERS["qnnpack"] = functools.partial(pytorch, engine="qnnpack")
+_TORCHS_OWN = "qnnpack" if platform.machine().lower() in ("aarch64", "arm64") else "fbgemm"
+PEERS[_TORCHS_OWN] = Library(functools.partial(pytorch, engine=_TORCHS_OWN), ("torch",))
 
 
-def prepare_all(p: Problem, threads: int) -> dict[str, Peer]:
-    """Each peer that exists on this CPU, run once."""
-    ready = {}
-    for name, build in PEERS.items():
+def prepare_all(p: Contest, threads: int, names: Iterable[str] = PEERS) -> tuple[dict[str, Peer], dict[str, str]]:
+    """The peers that work here, each run once; and for each of the others, why it does not."""
+    ready, absent = {}, {}
+    for name in names:
         try:
-            peer = build(p, threads)
+            peer = PEERS[name].prepare(p, threads)
             peer.run()
-        except RuntimeError as error:
-            print(f"# {name}: {error}".splitlines()[0], file=sys.stderr)
+        except ModuleNotFoundError:
+            absent[name] = f"not installed: pip install {' '.join(PEERS[name].packages)}"
+        except Exception as error:  # each library has errors of its own, and the race goes on without it
+            absent[name] = f"failed: {type(error).__name__}: {error}".splitlines()[0]
         else:
             ready[name] = peer
-    return ready
+    return ready, absent

@@ -7,6 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import gemm
+from gemm.spec import Problem, Workload
 
 from .shapes import Shape
 
@@ -14,7 +15,7 @@ _OUTPUT_SPREAD = 40  # in output steps: wide, and rarely clamped
 
 
 @dataclass
-class Problem:
+class Contest:
     a: np.ndarray  # int8 [M, K]
     b: np.ndarray  # int8 [K, N]
     bias: np.ndarray  # int32 [N]
@@ -28,7 +29,7 @@ class Problem:
         self.c_scale = float(np.float32(self.a_scale * max(spread, 1e-3) / _OUTPUT_SPREAD))
 
     @classmethod
-    def uniform(cls, shape: Shape) -> "Problem":
+    def uniform(cls, shape: Shape) -> "Contest":
         (m, n, k), rng = shape, np.random.default_rng(0)
         return cls(
             a=rng.integers(-128, 128, (m, k), dtype=np.int8),
@@ -38,7 +39,7 @@ class Problem:
         )
 
     @classmethod
-    def from_weights(cls, m: int, weights: np.ndarray) -> "Problem":
+    def from_weights(cls, m: int, weights: np.ndarray) -> "Contest":
         """Float weights [K, N], quantized per column, and bell-shaped activations."""
         (k, n), rng = weights.shape, np.random.default_rng(0)
         scale = (np.abs(weights).max(axis=0) / 127).astype(np.float32)
@@ -65,6 +66,9 @@ class Problem:
             a_scale=self.a_scale, b_scale=self.b_scale, c_scale=self.c_scale, rounding="onnx",
         )  # fmt: skip
         return gemm.MatMul(self.b, stage, bias=self.bias, threads=threads)
+
+    def workload(self, threads: int) -> Workload:
+        return Workload(Problem(*self.shape), rounding="onnx", threads=threads)
 
     def empty_c(self) -> np.ndarray:
         return np.zeros(self.shape[:2], np.int8)

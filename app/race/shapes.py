@@ -1,4 +1,4 @@
-"""The shapes that the benchmarks run, as M, N, K."""
+"""The shapes that the race and the benchmarks run, as M, N, K."""
 
 Shape = tuple[int, int, int]
 
