@@ -18,14 +18,13 @@ Tiles = tuple[tuple[int, int], ...]
 
 _PSHUFB = {8: "llvm.x86.avx2.pshuf.b", 16: "llvm.x86.avx512.pshuf.b.512"}
 _PMADDUBSW = {8: "llvm.x86.avx2.pmadd.ub.sw", 16: "llvm.x86.avx512.pmaddubs.w.512"}
+_AHEAD = 3072
 _DECODING = {4: 1.5, 5: 2.4, 6: 2.3, 8: 1.0}  # instructions for a quad of codes, by their bits
 _LIFTED_TABLE = tuple(entry + 128 for entry in IQ4_NL_TABLE)
 
 
 @dataclass(frozen=True, kw_only=True)
 class UnsignedCodes(GroupedMethod):
-    at_once: int = 0  # vectors of B that are multiplied side by side; 0 is the whole tile
-
     @property
     def lift(self) -> int:
         """What is added to signed codes, and so to their zero point."""
@@ -72,10 +71,6 @@ class UnsignedCodes(GroupedMethod):
     def decoding_cost(self) -> float:
         return 0.3 * (_DECODING[self.encoding.bits] + self.encoding.table + bool(self.encoding.sub_group) / 2)
 
-    def sweeps(self, step: Step) -> Iterator[range]:
-        count = self.at_once or step.vectors
-        return (range(first, min(first + count, step.vectors)) for first in range(0, step.vectors, count))
-
     def quad_of_a(self, step: Step, row: int, quad: int) -> Value:
         return step.a(row, QUAD * quad).load(I32).splat(self.lanes).view(I8)
 
@@ -85,16 +80,16 @@ class Vnni(UnsignedCodes):
     name: str = "vnni"
 
     def sums(self, step: Step, start: Start) -> Iterator[tuple[int, int, Value]]:
-        for vectors in self.sweeps(step):
-            sums = {at: start(*at) for at in itertools.product(range(step.height), vectors)}
-            for quad in range(self.operand_count):
-                b = {vector: pinned(step.b(vector, quad)) for vector in vectors}
-                for row in range(step.height):
-                    a = self.quad_of_a(step, row, quad)
-                    for vector in vectors:
-                        sums[row, vector] = total = pinned(self._dot(sums[row, vector], b[vector], a))
-                        if quad == self.operand_count - 1:
-                            yield row, vector, total
+        vectors = range(step.vectors)
+        sums = {at: start(*at) for at in itertools.product(range(step.height), vectors)}
+        for quad in range(self.operand_count):
+            b = {vector: pinned(step.b(vector, quad)) for vector in vectors}
+            for row in range(step.height):
+                a = self.quad_of_a(step, row, quad)
+                for vector in vectors:
+                    sums[row, vector] = total = pinned(self._dot(sums[row, vector], b[vector], a))
+                    if quad == self.operand_count - 1:
+                        yield row, vector, total
 
     def _dot(self, sums: Value | None, codes: Value, a: Value) -> Value:
         if self.lowered:
@@ -167,20 +162,20 @@ class Shorts(UnsignedCodes):
     def sums(self, step: Step, start: Start) -> Iterator[tuple[int, int, Value]]:
         quads = self.operand_count // self.planes
         per_round = quads if self.is_centred or self.encoding.bits != 5 else quads // 2
-        for vectors in self.sweeps(step):
-            sums: dict[tuple[int, int], Value] = {}
-            for first in range(0, self.operand_count, per_round):
-                for row, vector, short in self._round(step, vectors, range(first, first + per_round), quads):
-                    weight = short.like(16 if first >= quads else 1)
-                    if self.applies_multipliers:
-                        weight = step.b_word(B_FACTOR, vector).view(I16)
-                    wide = multiply_pairs(short, weight, self.lowered)
-                    sums[row, vector] = plus(wide, sums[row, vector] if first else start(row, vector))
-                    if first + per_round == self.operand_count:
-                        yield row, vector, sums[row, vector]
+        sums: dict[tuple[int, int], Value] = {}
+        for first in range(0, self.operand_count, per_round):
+            for row, vector, short in self._round(step, range(first, first + per_round), quads):
+                weight = short.like(16 if first >= quads else 1)
+                if self.applies_multipliers:
+                    weight = step.b_word(B_FACTOR, vector).view(I16)
+                wide = multiply_pairs(short, weight, self.lowered)
+                sums[row, vector] = plus(wide, sums[row, vector] if first else start(row, vector))
+                if first + per_round == self.operand_count:
+                    yield row, vector, sums[row, vector]
 
-    def _round(self, step: Step, vectors: range, operands: range, quads: int) -> Iterator[tuple[int, int, Value]]:
+    def _round(self, step: Step, operands: range, quads: int) -> Iterator[tuple[int, int, Value]]:
         shorts: dict[tuple[int, int], Value] = {}
+        vectors = range(step.vectors)
         for index in operands:
             b = {vector: pinned(step.b(vector, index)) for vector in vectors}
             for row in range(step.height):
@@ -198,26 +193,30 @@ class Shorts(UnsignedCodes):
         return a.f.call(I16 * (2 * self.lanes), _PMADDUBSW[self.lanes], codes, a)
 
 
-def _methods(
-    kind: type[UnsignedCodes], encoding: Encoding, lanes: int, tiles: Tiles, unpacked: Tiles
-) -> tuple[GroupedMethod, ...]:
-    """Tiles of few rows read four panels side by side, which the hardware prefetches at the rate of memory."""
-    direct = kind(encoding=encoding, lanes=lanes, tiles=tiles, at_once=lanes // 4, a_cost=0.05, chains=2)
-    direct = replace(direct, speed=direct.arithmetic_speed(), b_cost=direct.decoding_cost())
-    return direct, replace(direct, name="unpacked", unpacks=True, tiles=unpacked, b_cost=0.15)
+def _methods(kind: type[UnsignedCodes], encoding: Encoding, lanes: int, tiles: Tiles) -> tuple[GroupedMethod, ...]:
+    """The hardware prefetches three or four panels side by side at the rate of memory, but needs help with fewer.
+
+    The last tile also comes with B unpacked.
+    """
+    wide = kind(encoding=encoding, lanes=lanes, tiles=tuple(tile for tile in tiles if tile[1] > 32), chains=2)
+    wide = replace(wide, speed=wide.arithmetic_speed(), a_cost=0.05, b_cost=wide.decoding_cost())
+    narrow = replace(wide, tiles=tuple(tile for tile in tiles if tile[1] <= 32), ahead=_AHEAD)
+    unpacked = replace(narrow, name="unpacked", unpacks=True, tiles=tiles[-1:], b_cost=0.15)
+    return tuple(method for method in (wide, narrow, unpacked) if method.tiles)
 
 
 def avx512_vnni(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    return _methods(Vnni, encoding, 16, ((1, 64), (2, 64), (4, 48), (6, 32), (12, 16)), ((6, 32),))
+    four_rows = (4, 32) if encoding.bits in (5, 6) else (4, 48)  # those codes hold several lines in registers
+    return _methods(Vnni, encoding, 16, ((1, 64), (2, 64), four_rows, (12, 16), (6, 32)))
 
 
 def avx_vnni(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    return _methods(Vnni, encoding, 8, ((1, 64), (2, 32), (4, 16)), ((4, 16),))
+    return _methods(Vnni, encoding, 8, ((1, 16), (4, 16)))
 
 
 def avx512bw(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    return _methods(Shorts, encoding, 16, ((1, 64), (2, 64), (6, 32), (12, 16)), ((6, 32),))
+    return _methods(Shorts, encoding, 16, ((1, 64), (2, 64), (4, 32), (12, 16), (6, 32)))
 
 
 def avx2(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    return _methods(Shorts, encoding, 8, ((1, 64), (2, 32), (4, 16)), ((4, 16),))
+    return _methods(Shorts, encoding, 8, ((1, 16), (4, 16)))
