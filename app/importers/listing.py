@@ -7,10 +7,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from gemm.spec import BadValueError
+
+from .refusals import unreadable
 from .shapes import MAX_COUNT, MAX_NAMES, MAX_ORDERED_CALLS, MAX_SHAPES, MAX_SIZE, MAX_TEXT, Shape, int8_note
 from .text import printable
 
 MAX_NOT_COVERED = 500
+MAX_QUOTED = 20  # lines that were passed over; the rest are given by their numbers
+MAX_PLACES = 2000
 MAX_VALUES = 16  # of one dimension
 PACKED_B = "B is packed before it is timed. Where B changes with every call, as in attention, that cost is left out."
 
@@ -27,10 +32,11 @@ def type_name(name: str) -> str:
     return _TYPE_NAMES.get(name, name)
 
 
-class MissingDimensionsError(ValueError):
+class MissingDimensionsError(BadValueError):
     def __init__(self, names: Sequence[str], why: str = "") -> None:
         self.names = [printable(name) for name in names[:50]]
-        super().__init__(f"give a value for {', '.join(self.names)}: {why or 'the file leaves that open'}")
+        sentence = f"give a value for {', '.join(self.names)}: {why or 'the file leaves that open'}"
+        super().__init__("dimensions", sentence, sentence)
 
 
 def parse_dimensions(pairs: Sequence[tuple[str, str]]) -> dict[str, list[int]]:
@@ -39,11 +45,11 @@ def parse_dimensions(pairs: Sequence[tuple[str, str]]) -> dict[str, list[int]]:
     for name, text in pairs:
         for part in text.split(","):
             if not re.fullmatch(r"\s*[0-9]{1,10}\s*", part) or int(part) > MAX_SIZE:
-                raise ValueError(f"{printable(name)} must be a whole number up to {MAX_SIZE}, not {printable(text)!r}")
+                raise BadValueError(printable(name), f"must be a whole number up to {MAX_SIZE}, not {printable(text)!r}")
             if int(part) not in values.setdefault(name, []):
                 values[name].append(int(part))
             if len(values[name]) > MAX_VALUES:
-                raise ValueError(f"{printable(name)} takes at most {MAX_VALUES} values")
+                raise BadValueError(printable(name), f"takes at most {MAX_VALUES} values")
     return values
 
 
@@ -59,6 +65,8 @@ class Listing:
         self._calls: Counter[str] = Counter()
         self._not_covered: dict[tuple[str, str], dict[str, Any]] = {}
         self._notes: dict[str, None] = {}
+        self._passed_over: dict[str, str] = {}
+        self._unused_columns: dict[str, None] = {}
 
     def values(self, name: str) -> list[int]:
         """What the user gave for a symbolic dimension; empty if nothing."""
@@ -70,7 +78,7 @@ class Listing:
         """A required name with no value is remembered, so that the user is asked for all of them at once."""
         values = self.values(name)
         if len(values) > 1:
-            raise ValueError(f"{printable(name)} takes one value for this file, not {len(values)}")
+            raise BadValueError(printable(name), f"takes one value for this file, not {len(values)}")
         if not values and required:
             self.missing[name] = None
         return values[0] if values else None
@@ -88,10 +96,10 @@ class Listing:
             shape = Shape.model_validate(fields)
         except ValidationError as error:
             first = error.errors()[0]
-            raise ValueError(f"{where}: {printable('.'.join(map(str, first['loc'])))}: {first['msg']}") from None
+            raise unreadable(f"{where}: {printable('.'.join(map(str, first['loc'])))}: {first['msg']}") from None
         merged = self._shapes.setdefault(_key(shape), shape)
         if len(self._shapes) > MAX_SHAPES:
-            raise ValueError(f"{where}: the file holds more than {MAX_SHAPES} different shapes")
+            raise unreadable(f"{where}: the file holds more than {MAX_SHAPES} different shapes")
         calls = shape.count
         if merged is not shape:
             _merge(merged, shape, where)
@@ -119,12 +127,31 @@ class Listing:
         if len(self._notes) < 50:
             self._notes[printable(text, 2 * MAX_TEXT)] = None
 
+    def pass_over(self, where: str, text: str) -> None:
+        """A line that may hold sizes, but is not read as a shape."""
+        self._passed_over[printable(where)] = printable(text)
+
+    def leave_column(self, heading: str) -> None:
+        if len(self._unused_columns) < MAX_PLACES:
+            self._unused_columns[printable(heading, 60)] = None
+
+    def _unread(self) -> list[str]:
+        places = list(self._passed_over)
+        notes = [f"Skipped {where}, which is not a shape: {self._passed_over[where]}" for where in places[:MAX_QUOTED]]
+        if rest := places[MAX_QUOTED:]:
+            beyond = f" and {len(rest) - MAX_PLACES} more" * (len(rest) > MAX_PLACES)
+            notes.append(f"Also skipped: {', '.join(rest[:MAX_PLACES])}{beyond}.")
+        if self._unused_columns:
+            notes.append(f"These columns were not used: {', '.join(self._unused_columns)}.")
+        return notes
+
     def to_dict(self, file_format: str) -> dict[str, Any]:
         if self.missing:
             raise MissingDimensionsError(list(self.missing))
         shapes, left_out = list(self._shapes.values()), list(self._not_covered.values())
         if not shapes and not left_out:
-            raise ValueError(f"the file was read as {file_format}, but it holds no matrix product")
+            skipped = f". {self._unread()[0]}" if self._passed_over else ""
+            raise unreadable(f"the file was read as {file_format}, but it holds no matrix product{skipped}")
         total = sum(shape.macs for shape in shapes) + sum(entry["macs"] or 0 for entry in left_out) or 1
         for shape in shapes:
             shape.share = shape.macs / total
@@ -138,7 +165,7 @@ class Listing:
             "format": file_format,
             "shapes": [shape.model_dump() for shape in shapes],
             "not_covered": left_out,
-            "notes": [note for note in (int8_note(shapes), *self._notes) if note],
+            "notes": [note for note in (int8_note(shapes), *self._notes, *self._unread()) if note],
             "dimensions": self._used,
         }
 
@@ -154,7 +181,7 @@ def _key(shape: Shape) -> str:
 def _merge(merged: Shape, shape: Shape, where: str) -> None:
     merged.count += shape.count
     if merged.count > MAX_COUNT:
-        raise ValueError(f"{where}: count adds up to more than {MAX_COUNT}")
+        raise unreadable(f"{where}: count adds up to more than {MAX_COUNT}")
     for name in shape.names:
         if len(merged.names) < MAX_NAMES and name not in merged.names:
             merged.names.append(name)

@@ -1,9 +1,11 @@
 """Text as people save it."""
 
-import codecs
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
+
+import charset_normalizer
 
 from .shapes import MAX_TEXT
 
@@ -12,30 +14,15 @@ MAX_LINE = 10_000  # characters; it bounds the time that any pattern can take on
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]")
 _FENCE = re.compile(r"^```\w{0,20}[ \t]{0,80}$", re.MULTILINE)
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF32_BE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"), (codecs.BOM_UTF8, "utf-8-sig"),
-)  # fmt: skip
+# Sizes are ASCII in every other code page too, so only names can suffer.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
 
 
 def decode(data: bytes) -> str:
     """With one kind of line end, and without what terminals and Markdown add. Line numbers stay as they are."""
-    try:
-        text = data.decode(_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")  # sizes are ASCII in every such code page; names may suffer
+    text = str(charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf).best())
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").replace("\ufeff", "").replace("\xa0", " ")
     return _FENCE.sub("", _COLOUR_CODE.sub("", text))
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    for high_bytes, encoding in ((data[1:200:2], "utf-16-le"), (data[0:200:2], "utf-16-be")):
-        if high_bytes.count(0) > 0.7 * len(high_bytes):
-            return encoding
-    return "utf-8"
 
 
 def lines(text: str) -> Iterator[tuple[str, str]]:
