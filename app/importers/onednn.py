@@ -1,7 +1,8 @@
-"""oneDNN's verbose logs and benchdnn's batch files, which write a problem in the same way."""
+"""oneDNN's verbose logs, and its way of writing a problem, which benchdnn shares."""
 
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from .convolution import Convolution, add_convolution
@@ -10,12 +11,11 @@ from .shapes import INTEGER_TYPES
 from .text import MAX_LINE, lines, logged_seconds
 
 LOG = re.compile(r"(?:onednn|dnnl|mkldnn)_verbose,")
-BATCH_FILE = re.compile(r"\dx\d{1,10}:\d{1,10}x\d|^--(?:batch=|reset|dt=)|^mb\d{1,10}_?ic\d", re.MULTILINE)
+EXECUTED = re.compile(LOG.pattern + r"(?:[^,\n]{0,40},){0,3}exec\b")
 
 _SIZE = r"(?:-?[0-9]{1,19}|\*)"
 _MATMUL = re.compile(rf"({_SIZE}(?:x{_SIZE}){{1,11}}):({_SIZE}(?:x{_SIZE}){{1,11}})(?::[-0-9x*]*)?_?")
 _KEYED = re.compile(r"(?:[a-z]{1,2}-?[0-9]{1,19}_?){2,40}")
-_NAMED = re.compile(r'([^"]*?)_?n"([^"]*)"?(?:\*([0-9]{1,9}))?')
 _OPERAND = {"src": "a", "src0": "a", "wei": "b", "dst": "c"}
 _PRODUCTS = ("matmul", "gemm_api", "inner_product", "convolution")
 _STEPS: dict[str, dict[str, Any]] = {
@@ -27,10 +27,8 @@ _STEPS: dict[str, dict[str, Any]] = {
 
 def read_log(text: str, listing: Listing) -> None:
     listing.ordered = True
-    for where, line in lines(text):
-        if not (start := LOG.search(line)):
-            continue
-        fields = [field.strip() for field in line[start.end() :][:MAX_LINE].split(",")]
+    for where, entry in _entries(text):
+        fields = [field.strip() for field in entry[:MAX_LINE].split(",")]
         if "exec" not in fields[:4]:
             continue
         at = fields.index("exec")
@@ -47,39 +45,19 @@ def read_log(text: str, listing: Listing) -> None:
         elif primitive not in _PRODUCTS or any(field.startswith("backward") for field in fields):
             listing.skip(where, f"{primitive} {fields[-2]}", "only forward products and convolutions are read")
         else:
-            _add(where, fields[-2], "", listing, logged_s=seconds, **_logged_workload(",".join(fields), listing))
+            add_problem(where, fields[-2], "", listing, logged_s=seconds, **_logged_workload(",".join(fields), listing))
 
 
-def read_batch_file(text: str, listing: Listing) -> None:
-    options: dict[str, str] = {}
-    for where, line in lines(text):
-        if len(line) > MAX_LINE:
-            raise ValueError(f"{where} is longer than {MAX_LINE} characters")
-        for token in re.findall(r'(?:[^\s"#]|"[^"]*"?)+|#.*', line):
-            option, _, value = token.partition("=")
-            if option == "--reset":
-                options = {}
-            elif option == "--batch":
-                listing.skip(where, token, "another file is never opened; read it on its own")
-            elif token.startswith("-"):
-                if "," in value and option in ("--dt", "--attr-post-ops", "--attr-scales", "--attr-zero-points"):
-                    listing.note(f"Where {option} lists several values, the first is taken.")
-                options[option.replace("_", "-")] = value.split(",")[0]
-            elif not token.startswith("#") and token != "\\":
-                problem, name, count = _split_name(token)
-                _add(where, problem, name, listing, count=count, **_batch_workload(options, listing))
+def _entries(text: str) -> Iterator[tuple[str, str]]:
+    """Two threads may write theirs on one line."""
+    return ((where, entry) for where, line in lines(text) for entry in LOG.split(line)[1:])
 
 
-def _split_name(token: str) -> tuple[str, str, int]:
-    if not (named := _NAMED.fullmatch(token)):
-        return token, "", 1
-    problem, name, repeats = named.groups()
-    if inside := re.search(r"\*([0-9]{1,9})$", name):
-        name, repeats = name[: inside.start()], inside[1]
-    return problem, name, int(repeats or 1)
+def is_problem(text: str) -> bool:
+    return bool(_MATMUL.fullmatch(text) or (_KEYED.fullmatch(text) and re.search(r"(ic|k)\d", text)))
 
 
-def _add(where: str, problem: str, name: str, listing: Listing, **fields: Any) -> None:
+def add_problem(where: str, problem: str, name: str, listing: Listing, **fields: Any) -> None:
     if matmul := _MATMUL.fullmatch(problem):
         a, b = ([-1 if size == "*" else int(size) for size in operand.split("x")] for operand in matmul.groups())
         _add_matmul(where, problem, a, b, listing, name=name, **fields)
@@ -136,20 +114,22 @@ def _add_convolution(
 def _logged_workload(line: str, listing: Listing) -> dict[str, Any]:
     types = dict(re.findall(r"\b(src|wei|bia|dst)[_:]([a-z]{1,2}[0-9][a-z0-9_]{0,8}):", line.split("attr-")[0]))
     attributes = dict(re.findall(r"attr-([a-z-]{1,20}):([^ ,]*)", line))
+    return workload(types, old_attributes(line) | attributes, listing)
+
+
+def old_attributes(text: str) -> dict[str, str]:
+    """Version 1 wrote `oscale:2;zero_points:'src:0:3_wei:0:2';post_ops:'sum;eltwise_relu;';`."""
+    found = re.findall(r"(?<![\w-])(oscale|zero_points|post_ops)[:=]('[^']*'|[^;, ]*)", text)
+    attributes = {key.replace("_", "-"): value.strip("'") for key, value in found}
+    if "zero-points" in attributes:
+        attributes["zero-points"] = re.sub(r"_(?=src|wei|dst)", "+", attributes["zero-points"])
+    return attributes
+
+
+def workload(given: dict[str, str], attributes: dict[str, str], listing: Listing) -> dict[str, Any]:
+    """The fields of a Shape, from the types of src, wei, bia and dst."""
     if "oscale" in attributes:
-        attributes["scales"] = f"wei:{attributes['oscale']}"
-    return _workload(types, attributes, listing)
-
-
-def _batch_workload(options: dict[str, str], listing: Listing) -> dict[str, Any]:
-    given = (options.get("--dt") or "f32").split(":")
-    types = dict(zip(("src", "wei", "dst"), given * 3 if len(given) == 1 else given, strict=False))
-    if options.get("--bia-dt", "undef") != "undef":
-        types["bia"] = options["--bia-dt"]
-    return _workload(types, {key.removeprefix("--attr-"): value for key, value in options.items()}, listing)
-
-
-def _workload(given: dict[str, str], attributes: dict[str, str], listing: Listing) -> dict[str, Any]:
+        attributes = attributes | {"scales": f"wei:{attributes['oscale']}"}
     types = {_OPERAND[operand]: type_name(name) for operand, name in given.items() if operand != "bia"}
     integer = types.get("a") in INTEGER_TYPES and types.get("b") in INTEGER_TYPES
     integer_bias = "bia" in given and (given["bia"] == "s32" or types.get("c") == "int32")

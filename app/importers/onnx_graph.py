@@ -18,9 +18,10 @@ import onnx
 from onnx import NodeProto, TensorProto, TypeProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+from . import onnx_contrib
 from .listing import Listing
-
-Dims = tuple[int, ...]
+from .onnx_nodes import Dims, attribute, channels_first, input_name, is_channels_last, matrix_axes, nested_nodes
+from .refusals import unreadable
 
 MAX_NODES = 200_000
 MAX_RANK = 16
@@ -32,40 +33,6 @@ _EVALUATED = {
     "Or", "Pow", "Range", "Reciprocal", "ReduceProd", "Reshape", "Slice", "Split", "Sqrt", "Squeeze", "Sub",
     "Transpose", "Unsqueeze", "Where",
 }  # fmt: skip
-
-# ONNX Runtime's own ops, as the standard op that gives the same size, and which inputs that op gets.
-_FIRST = ("Identity", slice(1))
-_SIZED_AS = {
-    **dict.fromkeys(("QLinearAdd", "QLinearMul"), ("Add", slice(0, 4, 3))),
-    **dict.fromkeys(("MatMulIntegerToFloat", "DynamicQuantizeMatMul"), ("MatMul", slice(2))),
-    **dict.fromkeys(("Gelu", "FastGelu", "BiasGelu", "QuickGelu", "BiasSoftmax", "RotaryEmbedding"), _FIRST),
-    **dict.fromkeys(("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax", "MultiHeadAttention"), _FIRST),
-    **{f"{kind}LayerNormalization": _FIRST for kind in ("", "Skip", "Simplified", "SkipSimplified")},
-    **dict.fromkeys(("Attention", "QAttention", "GroupQueryAttention"), _FIRST),
-    "QGemm": ("Gemm", slice(0, 4, 3)),
-    "FusedGemm": ("Gemm", slice(2)),
-    "FusedConv": ("Conv", slice(2)),
-    "QLinearConcat": ("Concat", slice(2, None, 3)),
-    "QLinearAveragePool": ("AveragePool", slice(1)),
-    "QLinearGlobalAveragePool": ("GlobalAveragePool", slice(1)),
-}
-
-
-def attribute(node: NodeProto, name: str, default: Any) -> Any:
-    """Its value, if the node has it with the type of `default`."""
-    kind = {int: "i", float: "f", bytes: "s"}[type(default)]
-    return next((getattr(each, kind) for each in node.attribute if each.name == name and each.HasField(kind)), default)
-
-
-def input_name(node: NodeProto, index: int | None) -> str:
-    return node.input[index] if index is not None and index < len(node.input) else ""
-
-
-def nested_nodes(node: NodeProto) -> Iterator[NodeProto]:
-    for each in node.attribute:
-        for inner in each.g.node:
-            yield inner
-            yield from nested_nodes(inner)
 
 
 class Graph:
@@ -99,14 +66,15 @@ class Graph:
     def matrices(self, node: NodeProto, a_name: str, b_name: str) -> tuple[Dims | None, Dims | None]:
         """The sizes of a product's operands, as [..., M, K] and [..., K, N]."""
         a, b = self.dims(a_name), self.dims(b_name)
-        if node.op_type in ("MatMulNBits", "MatMulBnb4"):
+        if node.op_type == "MatMulNBits":
             b = attribute(node, "K", 0), attribute(node, "N", 0)
-        if attribute(node, "transBatchA", 0) or attribute(node, "transBatchB", 0):
-            return None, None
-        if a and len(a) > 1 and attribute(node, "transA", 0):
-            a = (*a[:-2], a[-1], a[-2])
-        if b and len(b) > 1 and attribute(node, "transB", 0):
-            b = (*b[:-2], b[-1], b[-2])
+        elif node.op_type == "MatMulBnb4":
+            b = attribute(node, "N", 0), attribute(node, "K", 0)
+        elif node.op_type == "MatMulFpQ4":
+            stated = self.values.get(input_name(node, 2))
+            b = tuple(stated.tolist()) if stated is not None and (stated.shape, stated.dtype) == ((2,), "int64") else None
+        a = a and tuple(a[axis] for axis in matrix_axes(node, "A", len(a)))
+        b = b and tuple(b[axis] for axis in matrix_axes(node, "B", len(b)))
         return (1, *a) if a and len(a) == 1 else a, (*b, 1) if b and len(b) == 1 else b
 
     def _substituted(self, declared: onnx.ValueInfoProto, *, ask: bool) -> TypeProto:
@@ -132,7 +100,7 @@ class Graph:
             self._add_constant(tensor.name, tensor)
         for node in graph.node:
             if len(self.nodes) > MAX_NODES:
-                raise ValueError(f"the model has more than {MAX_NODES} nodes")
+                raise unreadable(f"the model has more than {MAX_NODES} nodes")
             if not node.output or (node.op_type == "If" and self._take_branch(node)):
                 continue
             self.nodes.append(node)
@@ -227,29 +195,48 @@ class Graph:
                 self._set_value(name, np.asarray(value))
 
     def _infer_runtime_op(self, node: NodeProto) -> None:
-        op, output = node.op_type, node.output[0]
-        element = self._types[node.input[0]].tensor_type.elem_type
-        if op in ("FusedMatMul", "MatMulNBits", "MatMulBnb4"):
-            a, b = self.matrices(node, node.input[0], node.input[1])
-            self._set_type(output, element, a and b and (*np.broadcast_shapes(a[:-2], b[:-2]), a[-2], b[-1]))
-        elif op == "EmbedLayerNormalization":
-            ids, table = self.dims(node.input[0]), self.dims(node.input[2])
-            self._set_type(output, TensorProto.FLOAT, ids and table and (*ids, table[-1]))
-        elif op in _SIZED_AS and not attribute(node, "channels_last", 0):
-            if op == "GroupQueryAttention" and not input_name(node, 1):
-                return  # its first input stacks Q, K and V
-            standard, taken = _SIZED_AS[op]
-            stand_in = helper.make_node(standard, node.input[taken], [output])
-            allowed = onnx.defs.get_schema(standard, 17).attributes
-            stand_in.attribute.extend(each for each in node.attribute if each.name in allowed)
-            types = {name: helper.make_tensor_type_proto(TensorProto.FLOAT, self.dims(name)) for name in stand_in.input}
-            if op in ("MatMulIntegerToFloat", "QAttention") or (op == "QGemm" and not input_name(node, 7)):
-                element = TensorProto.FLOAT
-            elif op == "QLinearConcat":
-                element = self._types[node.input[1]].tensor_type.elem_type
-            dims = _dims(self._standard_types(stand_in, types, 17).get(output))
-            for name in node.output[:4:3] if op.startswith("Skip") else [output]:
+        op = node.op_type
+        element = self._types[node.input[onnx_contrib.TYPED_AS.get(op, 0)]].tensor_type.elem_type
+        if op == "QGemm" and not input_name(node, 7):
+            element = TensorProto.FLOAT
+        elif op in ("MatMulInteger16", "GemmFloat8"):
+            element = attribute(node, "dtype", TensorProto.FLOAT) if op == "GemmFloat8" else TensorProto.INT32
+        sizes: Sequence[Dims | None] = ()
+        if op in onnx_contrib.PRODUCTS:
+            sizes = [self._product_dims(node)]
+        elif op in onnx_contrib.SIZED_AS:
+            sizes = [self._stand_in_dims(node)]
+        elif op in onnx_contrib.RULES:
+            sizes = onnx_contrib.RULES[op](node, self._rule_inputs(node))
+        for name, dims in zip(node.output, sizes, strict=False):
+            if name:
                 self._set_type(name, element, dims)
+
+    def _product_dims(self, node: NodeProto) -> Dims | None:
+        a, b = self.matrices(node, node.input[0], node.input[1])
+        if not (a and b):
+            return None
+        rows = () if len(self.dims(node.input[0]) or ()) == 1 else (a[-2],)
+        return (*np.broadcast_shapes(a[:-2], b[:-2]), *rows, b[-1])
+
+    def _stand_in_dims(self, node: NodeProto) -> Dims | None:
+        standard, taken = onnx_contrib.SIZED_AS[node.op_type]
+        stand_in = helper.make_node(standard, node.input[taken], node.output[:1])
+        allowed = onnx.defs.get_schema(standard, 17).attributes
+        stand_in.attribute.extend(each for each in node.attribute if each.name in allowed)
+        sizes = {name: self.dims(name) for name in stand_in.input}
+        sizes[stand_in.input[0]] = channels_first(node, sizes[stand_in.input[0]])
+        types = {name: helper.make_tensor_type_proto(TensorProto.FLOAT, dims) for name, dims in sizes.items()}
+        dims = _dims(self._standard_types(stand_in, types, 17).get(node.output[0]))
+        return (dims[0], *dims[2:], dims[1]) if dims and is_channels_last(node) else dims
+
+    def _rule_inputs(self, node: NodeProto) -> list[Dims]:
+        """An unknown size is negative, which leaves unknown whatever a rule takes from it."""
+        given = [input_name(node, index) for index in range(5)]
+        inputs = [() if not name else (-1,) if (dims := self.dims(name)) is None else dims for name in given]
+        if node.op_type == "GatherBlockQuantized" and self.dtype(given[0]) == "uint8":
+            inputs[0] = (*inputs[0][:-1], inputs[0][-1] * 8 // attribute(node, "bits", 4))  # several values a byte
+        return inputs
 
 
 def _dims(declared: TypeProto | None) -> Dims | None:

@@ -12,8 +12,10 @@ from onnx import NodeProto
 
 from .convolution import Convolution, add_convolution
 from .listing import PACKED_B, Listing, MissingDimensionsError
-from .onnx_graph import Graph, attribute, input_name, nested_nodes
+from .onnx_graph import Graph
+from .onnx_nodes import attribute, channels_first, input_name, nested_nodes
 from .onnx_workload import Workload
+from .refusals import parsing, unreadable
 
 
 def _inputs(*names: str) -> dict[str, int]:
@@ -22,18 +24,21 @@ def _inputs(*names: str) -> dict[str, int]:
 
 _QLINEAR = ("a", "a_scale", "a_zero_point", "b", "b_scale", "b_zero_point")
 _INPUTS = {
-    **dict.fromkeys(("MatMul", "FusedMatMul", "MatMulNBits", "MatMulBnb4"), _inputs("a", "b")),
-    **dict.fromkeys(("Gemm", "FusedGemm", "Conv", "FusedConv"), _inputs("a", "b", "bias")),
+    **dict.fromkeys(("MatMul", "FusedMatMul", "FusedMatMulActivation", "TransposeMatMul"), _inputs("a", "b")),
+    **dict.fromkeys(("MatMulBnb4", "MatMulFpQ4", "MatMulInteger16"), _inputs("a", "b")),
+    "MatMulNBits": _inputs("a", "b", "scales", "zeros", "groups", "bias"),
+    **dict.fromkeys(("Gemm", "FusedGemm", "GemmFastGelu", "GemmFloat8", "Conv"), _inputs("a", "b", "bias")),
+    "FusedConv": _inputs("a", "b", "bias", "residual"),
     **dict.fromkeys(("MatMulInteger", "ConvInteger"), _inputs("a", "b", "a_zero_point", "b_zero_point")),
     **dict.fromkeys(("QLinearMatMul", "QLinearConv"), _inputs(*_QLINEAR, "c_scale", "c_zero_point", "bias")),
     "QGemm": _inputs(*_QLINEAR, "bias", "c_scale", "c_zero_point"),
     "MatMulIntegerToFloat": _inputs("a", "b", "a_scale", "b_scale", "a_zero_point", "b_zero_point", "bias"),
     "DynamicQuantizeMatMul": _inputs("a", "b", "b_scale", "b_zero_point", "bias"),
     # ONNX Runtime's attention starts with the stacked projection to Q, K and V.
-    "Attention": _inputs("a", "b", "bias"),
+    **dict.fromkeys(("Attention", "PackedAttention", "DecoderMaskedSelfAttention"), _inputs("a", "b", "bias")),
     "QAttention": _inputs("a", "b", "bias", "a_scale", "b_scale", "mask", "a_zero_point", "b_zero_point"),
 }
-_OTHER_WORK = ("Conv", "MatMul", "Gemm", "Attention", "LSTM", "GRU", "RNN", "Einsum", "MoE")  # parts of op names
+_OTHER_WORK = ("Conv", "MatMul", "Gemm", "Attention", "LSTM", "GRU", "RNN", "Einsum", "MoE", "UpProj")  # parts of op names
 
 
 def read(data: bytes | memoryview, listing: Listing) -> None:
@@ -51,16 +56,12 @@ def _parse(data: bytes | memoryview) -> onnx.ModelProto:
     try:
         model.ParseFromString(data)  # not onnx.load, which opens the files that a model names
     except DecodeError:
-        raise ValueError("the file starts like an ONNX model, but is damaged or cut short") from None
+        raise unreadable("the file starts like an ONNX model, but is damaged or cut short") from None
     _check_text(model)
     if not model.functions:
         return model
-    try:
+    with parsing("the model's functions cannot be expanded"):
         return onnx.inliner.inline_local_functions(model)
-    except MemoryError:
-        raise
-    except Exception as error:  # from C++, of many types
-        raise ValueError(f"the model's functions cannot be expanded: {error}") from None
 
 
 def _check_text(message: Message) -> None:
@@ -75,7 +76,7 @@ def _check_text(message: Message) -> None:
             if isinstance(item, Message):
                 _check_text(item)
             elif isinstance(item, bytes):
-                raise ValueError(f"the model is damaged: a {field.name} in it is not text")
+                raise unreadable(f"the model is damaged: a {field.name} in it is not text")
 
 
 def _entry(graph: Graph, node: NodeProto, listing: Listing, taken: set[int]) -> Callable[[], None]:
@@ -102,11 +103,12 @@ def _entry(graph: Graph, node: NodeProto, listing: Listing, taken: set[int]) -> 
     a_name, b_name = (input_name(node, inputs[operand]) for operand in "ab")
     if "Conv" in node.op_type:
         x, w, y = graph.dims(a_name), graph.dims(b_name), graph.dims(node.output[0])
+        x, y = channels_first(node, x), channels_first(node, y)
         if not (x and w and y and len(x) == len(w) == len(y) > 2):
             return unsized
         conv = Convolution(x[0], attribute(node, "group", 1), x[1], w[0], w[2:], x[2:], y[2:])
         return partial(
-            add_convolution, listing, where, name, conv, **Workload(graph, node, inputs, w[0], taken).fields()
+            add_convolution, listing, where, name, conv, **Workload(graph, node, inputs, w[0], taken, listing).fields()
         )
     a, b = graph.matrices(node, a_name, b_name)
     if not a and b and len(b) == 2 and (rows := listing.value("rows", required=False)):
@@ -117,11 +119,10 @@ def _entry(graph: Graph, node: NodeProto, listing: Listing, taken: set[int]) -> 
     if a[-1] != b[-2] or any(x != y and 1 not in (x, y) for x, y in leading):
         return partial(listing.skip, where, what, f"its operands, {list(a)} and {list(b)}, do not fit")
     batch = math.prod(y if x == 1 else x for x, y in leading)
-    fields = Workload(graph, node, inputs, b[-1], taken).fields()
+    fields = Workload(graph, node, inputs, b[-1], taken, listing).fields()
     if b_name not in graph.constants:
         listing.note(PACKED_B)
     if "Attention" in node.op_type:
-        fields["epilogue"] = fields["epilogue"][: bool(input_name(node, 2))]  # the rest follows the attention
         listing.skip(where, what, "only its projection to Q, K and V is read", 2 * batch * a[-2] ** 2 * (b[-1] // 3))
     sizes = {"batch": batch, "b_matrices": math.prod(b[:-2]), "m": a[-2], "n": b[-1], "k": a[-1]}
     return partial(listing.add, where, name=name, **sizes, **fields)

@@ -1,16 +1,19 @@
 """What surrounds a product in an ONNX graph: its quantization, and the nodes after it that can be fused."""
 
 import math
+import re
 from typing import Any
 
 from onnx import NodeProto
 
-from .listing import type_name
-from .onnx_graph import Graph, attribute, input_name
+from .listing import Listing, type_name
+from .onnx_graph import Graph
+from .onnx_nodes import attribute, input_name, matrix_axes
+from .onnx_scales import dequantized
 from .shapes import INTEGER_TYPES
-from .transformer import BIAS
 
 _MAX_STEPS = 16
+_BIAS = [{"op": "addf", "rhs": "bias"}]
 _BINARY = {"Add": "addf", "Sub": "subf", "Mul": "mulf", "Div": "divf"}
 _UNARY = {"Relu": "relu", "Gelu": "gelu", "FastGelu": "gelu_tanh", "Exp": "expf", "Neg": "negf", "Abs": "absf"}
 
@@ -18,19 +21,22 @@ _UNARY = {"Relu": "relu", "Gelu": "gelu", "FastGelu": "gelu_tanh", "Exp": "expf"
 class Workload:
     """`inputs` says which input of the node each operand is. A node that one product has fused goes into `taken`."""
 
-    def __init__(self, graph: Graph, node: NodeProto, inputs: dict[str, int], n: int, taken: set[int]) -> None:
-        self._graph, self._n, self._taken = graph, n, taken
+    def __init__(self, graph: Graph, node: NodeProto, inputs: dict[str, int], n: int, taken: set[int], listing: Listing) -> None:
+        self._graph, self._n, self._taken, self._listing = graph, n, taken, listing
+        self._blocks: dict[str, Any] | None = None
+        self._sums_integers = True  # unless a scale changes along K
         self._types: dict[str, str] = {}
         self._quant: dict[str, Any] = {}
         self._steps: list[dict[str, Any]] = []
         self._bias = False
         for operand in "ab":
-            self._read_operand(operand, input_name(node, inputs[operand]))
+            self._read_operand(node, operand, input_name(node, inputs[operand]))
         for keyword, index in inputs.items():
             if keyword[1:2] == "_":
                 self._set(keyword, input_name(node, index))
-        self._read_node(node, input_name(node, inputs.get("bias")))
-        result = self._follow(node.output[0])
+        self._read_weights(node)
+        self._read_addends(node, *(input_name(node, inputs.get(addend)) for addend in ("bias", "residual")))
+        result = self._follow(node.output[0]) if self._read_activation(node) else node.output[0]
         self._types["c"] = type_name(graph.dtype(result))
         if "c_scale" in self._quant:
             self._quant["rounding"] = "onnx"
@@ -38,39 +44,81 @@ class Workload:
     def fields(self) -> dict[str, Any]:
         """Those of a Shape."""
         types = {operand: name for operand, name in self._types.items() if name != "undefined"}
-        quant = self._quant if types.get("b") in INTEGER_TYPES else None
-        return {"types": types, "quant": quant, "bias": self._bias, "epilogue": self._steps}
+        quant = self._quant if types.get("b") in INTEGER_TYPES and self._sums_integers else None
+        return {"types": types, "quant": quant, "blocks": self._blocks, "bias": self._bias, "epilogue": self._steps}
 
-    def _dequantizer(self, name: str) -> NodeProto | None:
-        """The DequantizeLinear that a float tensor comes from, perhaps through a change of layout."""
-        for _ in range(4):
-            node = self._graph.producer.get(name)
-            if node is None or node.op_type not in ("Transpose", "Reshape", "Flatten", "Identity"):
-                return node if node is not None and node.op_type == "DequantizeLinear" else None
-            name = input_name(node, 0)
-        return None
-
-    def _read_operand(self, operand: str, name: str) -> None:
+    def _read_operand(self, node: NodeProto, operand: str, name: str) -> None:
         self._types[operand] = type_name(self._graph.dtype(name))
-        if source := self._dequantizer(name):
-            blocks = attribute(source, "block_size", 0)
-            self._types[operand] = self._graph.dtype(input_name(source, 0)) + f" in blocks of {blocks}" * (blocks > 0)
-            self._set(f"{operand}_scale", input_name(source, 1))
-            self._set(f"{operand}_zero_point", input_name(source, 2))
+        if not (source := dequantized(self._graph, name)):
+            return
+        values, scales, zero_points = (input_name(source.node, index) for index in range(3))
+        self._types[operand] = stored = self._graph.dtype(values)
+        depth = self._depth_axes(node, operand, len(self._graph.dims(name) or ()))
+        if (block_size := attribute(source.node, "block_size", 0)) > 0:
+            along_k = bool(source.axes and source.axes <= depth)
+            self._types[operand] += f" in blocks of {block_size}" + " across K" * (not along_k)
+            self._sums_integers = False
+            if operand == "b" and along_k and (bits := re.fullmatch(r"u?int([248])", stored)):
+                given = self._graph.values.get(zero_points)
+                has_zero_points = bool(zero_points) and (given is None or bool(given.any()))
+                self._blocks = {"bits": int(bits[1]), "size": block_size, "zero_points": has_zero_points}
+        elif source.axes is None or source.axes & depth:
+            self._types[operand] += " with scales along " + ("an unknown axis" if source.axes is None else "K")
+            self._sums_integers = False
+            self._listing.note(f"Some {operand.upper()} is {self._types[operand]}, which no sum of integers can apply.")
+        else:
+            self._set(f"{operand}_scale", scales)
+            self._set(f"{operand}_zero_point", zero_points)
 
-    def _read_node(self, node: NodeProto, bias: str) -> None:
+    @staticmethod
+    def _depth_axes(node: NodeProto, operand: str, rank: int) -> set[int]:
+        """Those of an operand that make up K."""
+        if "Conv" in node.op_type:
+            return set(range(1, rank))
+        axes = matrix_axes(node, operand.upper(), rank)
+        return set(axes[-1:] if operand == "a" else axes[-2:][:1])
+
+    def _read_weights(self, node: NodeProto) -> None:
+        """Of the ops that take floats and weights in a form of their own."""
+        block_size = attribute(node, "block_size", 0)
         if node.op_type == "DynamicQuantizeMatMul":
             self._types["a"] = "uint8"
             self._quant |= {"a_scale": "per_call", "a_zero_point": "per_call"}
-        elif node.op_type in ("MatMulNBits", "MatMulBnb4"):
-            self._types["b"] = f"int{attribute(node, 'bits', 4)} in blocks of {attribute(node, 'block_size', 0)}"
+        elif node.op_type == "MatMulNBits":
+            bits = attribute(node, "bits", 4)
+            self._types["b"] = f"int{bits} in blocks of {block_size}"
+            self._blocks = {"bits": bits, "size": block_size, "zero_points": bool(input_name(node, 3))}
+        elif node.op_type == "MatMulBnb4":
+            self._types["b"] = f"{'nf4' if attribute(node, 'quant_type', 0) else 'fp4'} in blocks of {block_size}"
+        elif node.op_type == "MatMulFpQ4":
+            self._types["b"] = "int4 in blocks"
+
+    def _read_addends(self, node: NodeProto, bias: str, residual: str) -> None:
+        """Gemm gives alpha × AB + beta × C, where C may be a number, a row or a whole matrix."""
         if math.isfinite(alpha := attribute(node, "alpha", 1.0)) and alpha != 1:
             self._steps.append({"op": "mulf", "rhs": alpha})
-        if bias:
-            self._bias = self._graph.dtype(bias) == "int32" or self._dequantizer(bias) is not None
-            self._steps += [] if self._bias else BIAS
-        if attribute(node, "activation", b"") == b"Relu":
-            self._steps.append({"op": "relu"})
+        if bias and (beta := attribute(node, "beta", 1.0)) != 0:
+            dims, number = self._graph.dims(bias) or (), self._number(bias)
+            if math.prod(dims[:-1]) > 1:
+                self._steps.append({"op": "addf", "rhs": "residual"})
+            elif self._graph.dtype(bias) == "int32" or dequantized(self._graph, bias):
+                self._bias = True
+            elif number is not None and self._n > 1 and math.isfinite(beta):
+                self._steps += [{"op": "addf", "rhs": beta * number}] * (number != 0)
+            else:
+                self._steps += _BIAS
+        if residual:
+            self._steps.append({"op": "addf", "rhs": "residual"})
+
+    def _read_activation(self, node: NodeProto) -> bool:
+        """Whether the steps now give the node's result, so that more may follow."""
+        name = "FastGelu" if node.op_type == "GemmFastGelu" else attribute(node, "activation", b"").decode("latin-1")
+        if name in _UNARY:
+            self._steps.append({"op": _UNARY[name]})
+        elif name not in ("", "NONE"):
+            self._listing.note(f"The fused activation {name}, and any step after it, is left out of the timing.")
+            return False
+        return "Attention" not in node.op_type
 
     def _set(self, keyword: str, name: str) -> None:
         if not name:
@@ -109,6 +157,8 @@ class Workload:
             self._taken.add(id(last))
             value = last.output[0]
         if "b_scale" in self._quant and (node := self._only_reader(value, "QuantizeLinear")):
+            if math.prod(self._graph.dims(input_name(node, 1)) or ()) > 1 or not self._sums_integers:
+                return value  # C has one scale or none
             self._set("c_scale", input_name(node, 1))
             self._set("c_zero_point", input_name(node, 2))
             return node.output[0]
@@ -133,7 +183,7 @@ class Workload:
 
     def _step(self, value: str) -> tuple[dict[str, Any], NodeProto] | None:
         if node := self._only_reader(value, *_UNARY, "BiasGelu"):
-            self._steps += BIAS * (len(node.input) > 1)
+            self._steps += _BIAS * (len(node.input) > 1)
             tanh = attribute(node, "approximate", b"") == b"tanh"
             return {"op": "gelu_tanh" if tanh else _UNARY.get(node.op_type, "gelu")}, node
         node, dims = self._only_reader(value, *_BINARY), self._graph.dims

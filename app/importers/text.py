@@ -1,5 +1,6 @@
 """Text as people save it."""
 
+import json
 import math
 import re
 import unicodedata
@@ -14,13 +15,13 @@ MAX_LINE = 10_000  # characters; it bounds the time that any pattern can take on
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]")
 _FENCE = re.compile(r"^```\w{0,20}[ \t]{0,80}$", re.MULTILINE)
-# Sizes are ASCII in every other code page too, so only names can suffer.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
+_CODE_PAGES = ("cp1252", "latin_1")  # sizes are ASCII in every other one too, so only names can suffer
 
 
 def decode(data: bytes) -> str:
     """With one kind of line end, and without what terminals and Markdown add. Line numbers stay as they are."""
-    text = str(charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf).best())
+    encodings = [json.detect_encoding(data).removesuffix("-sig"), *_CODE_PAGES]
+    text = str(charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=math.inf).best())
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").replace("\ufeff", "").replace("\xa0", " ")
     return _FENCE.sub("", _COLOUR_CODE.sub("", text))
 
