@@ -13,7 +13,9 @@ BATCH_FILE = re.compile(
     r"\dx\d{1,10}:\d{1,10}x\d|^--(?:batch=|reset|dt=|cfg=|matmul\b|ip\b|conv\b)|^mb\d{1,10}_?ic\d|benchdnn --",
     re.MULTILINE,
 )
-OUTPUT = re.compile(r"__REPRO: |^(?:Output template|Template entries): |^perf,[cg]pu\b|^(?:run|create): --", re.MULTILINE)
+OUTPUT = re.compile(
+    r"__REPRO: |^(?:Output template|Template entries): |^perf,[cg]pu\b|^(?:run|create): --", re.MULTILINE
+)
 
 _TOKEN = re.compile(r'(?:[^\s"#]|"[^"]*"?)+|#.*')
 _NAMED = re.compile(r'([^"]*?)_?n"([^"]*)"?(?:\*([0-9]{1,9}))?|(.*?\d)_?n([A-Za-z][^"]*)')
@@ -70,7 +72,7 @@ def read_output(text: str, listing: Listing) -> None:
         else:
             kind, command = "", ""
         if not command:
-            if kind == "perf" and re.search(r",\d", line) or any(map(is_problem, line.split())):
+            if (kind == "perf" and re.search(r",\d", line)) or any(map(is_problem, line.split())):
                 listing.pass_over(where, line)
             continue
         last = cases[-1] if cases else None

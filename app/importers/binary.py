@@ -18,7 +18,7 @@ _KINDS = (
     (rb"\x80[\x02-\x05]", "a Python pickle, such as an older PyTorch checkpoint", _CHECKPOINT),
     (rb"lmgg|fmgg|tjgg", "a ggml model from before GGUF", "convert it to GGUF, or give its config.json"),
     (rb"\x89HDF|PK\x03\x04.{26}metadata\.json", "an HDF5 or Keras file", _TO_ONNX),
-    (rb"\x93NUMPY|PK\x03\x04.{26}[^\x00]{0,200}\.npy", "a file of NumPy arrays", "list the sizes as a table of M, N and K"),
+    (rb"\x93NUMPY|PK\x03\x04.{26}[^\x00]{0,200}\.npy", "a file of NumPy arrays", "give a table of M, N and K"),
     (rb"\xd0\xcf\x11\xe0", "an older or encrypted Office file, such as .xls", _SAVE_AS),
     (rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis", "an OpenDocument file", _SAVE_AS),
     (rb"PAR1\x15|ARROW1\x00|SQLite format 3\x00", "a Parquet, Arrow or SQLite file", _SAVE_AS),

@@ -65,7 +65,7 @@ def main() -> None:
     except MissingDimensionsError as error:
         example = "&".join(f"{name}=…" for name in error.names[:3])
         reply = {"refusal": {"field": "query", "message": f"{error}. Add ?{example}", "missing": error.names}}
-    except InputError as error:
+    except (InputError, ValueError) as error:
         reply = {"refusal": {"field": "file", "message": str(error)}}
     except MemoryError:
         reply = {"refusal": {"field": "file", "message": "it unfolds to far more memory than its size", "status": 413}}

@@ -45,7 +45,9 @@ def parse_dimensions(pairs: Sequence[tuple[str, str]]) -> dict[str, list[int]]:
     for name, text in pairs:
         for part in text.split(","):
             if not re.fullmatch(r"\s*[0-9]{1,10}\s*", part) or int(part) > MAX_SIZE:
-                raise BadValueError(printable(name), f"must be a whole number up to {MAX_SIZE}, not {printable(text)!r}")
+                raise BadValueError(
+                    printable(name), f"must be a whole number up to {MAX_SIZE}, not {printable(text)!r}"
+                )
             if int(part) not in values.setdefault(name, []):
                 values[name].append(int(part))
             if len(values[name]) > MAX_VALUES:
@@ -175,7 +177,7 @@ def _key(shape: Shape) -> str:
     form = sorted(
         (key, value if isinstance(value, str) else "per_tensor") for key, value in (shape.quant or {}).items()
     )
-    return repr((shape.problem, shape.phase, shape.types, form, shape.bias, shape.epilogue))
+    return repr((shape.problem, shape.phase, shape.types, shape.blocks, form, shape.bias, shape.epilogue))
 
 
 def _merge(merged: Shape, shape: Shape, where: str) -> None:

@@ -10,8 +10,7 @@ import math
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import onnx
@@ -72,7 +71,11 @@ class Graph:
             b = attribute(node, "N", 0), attribute(node, "K", 0)
         elif node.op_type == "MatMulFpQ4":
             stated = self.values.get(input_name(node, 2))
-            b = tuple(stated.tolist()) if stated is not None and (stated.shape, stated.dtype) == ((2,), "int64") else None
+            b = (
+                tuple(stated.tolist())
+                if stated is not None and (stated.shape, stated.dtype) == ((2,), "int64")
+                else None
+            )
         a = a and tuple(a[axis] for axis in matrix_axes(node, "A", len(a)))
         b = b and tuple(b[axis] for axis in matrix_axes(node, "B", len(b)))
         return (1, *a) if a and len(a) == 1 else a, (*b, 1) if b and len(b) == 1 else b

@@ -38,7 +38,18 @@ _INPUTS = {
     **dict.fromkeys(("Attention", "PackedAttention", "DecoderMaskedSelfAttention"), _inputs("a", "b", "bias")),
     "QAttention": _inputs("a", "b", "bias", "a_scale", "b_scale", "mask", "a_zero_point", "b_zero_point"),
 }
-_OTHER_WORK = ("Conv", "MatMul", "Gemm", "Attention", "LSTM", "GRU", "RNN", "Einsum", "MoE", "UpProj")  # parts of op names
+_OTHER_WORK = (
+    "Conv",
+    "MatMul",
+    "Gemm",
+    "Attention",
+    "LSTM",
+    "GRU",
+    "RNN",
+    "Einsum",
+    "MoE",
+    "UpProj",
+)  # parts of op names
 
 
 def read(data: bytes | memoryview, listing: Listing) -> None:

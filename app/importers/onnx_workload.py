@@ -21,7 +21,9 @@ _UNARY = {"Relu": "relu", "Gelu": "gelu", "FastGelu": "gelu_tanh", "Exp": "expf"
 class Workload:
     """`inputs` says which input of the node each operand is. A node that one product has fused goes into `taken`."""
 
-    def __init__(self, graph: Graph, node: NodeProto, inputs: dict[str, int], n: int, taken: set[int], listing: Listing) -> None:
+    def __init__(
+        self, graph: Graph, node: NodeProto, inputs: dict[str, int], n: int, taken: set[int], listing: Listing
+    ) -> None:
         self._graph, self._n, self._taken, self._listing = graph, n, taken, listing
         self._blocks: dict[str, Any] | None = None
         self._sums_integers = True  # unless a scale changes along K

@@ -13,7 +13,9 @@ from .listing import Listing, type_name
 from .refusals import unreadable
 from .shapes import INTEGER_TYPES
 
-SIGNATURE = re.compile(r'\A\s*(?:\{\s*"traceEvents"\s*:\s*)?\[(?=\s*\{.{0,4000}?"cat"\s*:\s*"(?:Session|Node)")', re.DOTALL)
+SIGNATURE = re.compile(
+    r'\A\s*(?:\{\s*"traceEvents"\s*:\s*)?\[(?=\s*\{.{0,4000}?"cat"\s*:\s*"(?:Session|Node)")', re.DOTALL
+)
 
 _BETWEEN = re.compile(r"[\s,]*")
 _SUFFIX = "_kernel_time"

@@ -21,6 +21,16 @@ QuantKeyword = Literal[
 ]  # fmt: skip
 
 
+class Blocks(BaseModel):
+    """Integer weights with a scale for each block of K."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    bits: int = Field(ge=1, le=8, strict=True)
+    size: Size
+    zero_points: bool = Field(False, description="Whether each block has its own")
+
+
 class Shape(BaseModel):
     """`count` calls of C[batch, m, n] = A[batch, m, k] × B[b_matrices, k, n]."""
 
@@ -38,6 +48,7 @@ class Shape(BaseModel):
     quant: dict[QuantKeyword, int | float | Text] | None = Field(
         None, description="Each is a number, or one of per_tensor, per_column, per_call and per_row"
     )
+    blocks: Blocks | None = Field(None, description="How B is quantized, where an ONNX model has it in blocks")
     bias: bool = Field(False, description="An int32 bias; a float one is a step of the epilogue")
     epilogue: list[dict[str, Any]] = Field([], max_length=32)
     order: list[int] | None = Field(None, max_length=MAX_ORDERED_CALLS, description="Each call's place in its pass")

@@ -19,7 +19,7 @@ from .text import MAX_LINE, lines
 
 _ALIGNED = " "
 _SEPARATORS = (",", ";", "\t", "|", "│", _ALIGNED)
-_WHOLE_SHAPE = re.compile(r"(?<![\d:x])\d{1,10}(?: ?[xX×*] ?\d{1,10}){2,3}(?![\d:x])|[(\[\"]\d{1,10}, ?\d{1,10}, ?\d")
+_WHOLE_SHAPE = re.compile(r"(?<![\d:x])\d{1,10}(?: ?[xX×*] ?\d{1,10}){1,3}(?![\d:x])|[(\[\"]\d{1,10}, ?\d{1,10}, ?\d")
 
 
 def read(text: str, listing: Listing) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from .listing import Listing
 from .refusals import unreadable
 from .table_cells import SYMBOL, TIMES, is_comment, is_number, without_comment
-from .table_headings import MAX_COLUMNS, NUMERIC, SIZES, columns_of, field_of
+from .table_headings import MAX_COLUMNS, NUMERIC, SIZES, columns_of, field_of, replaces
 from .table_rows import Row, is_rule
 from .text import MAX_LINE
 
@@ -44,7 +44,9 @@ def rows(text: str, listing: Listing) -> Iterator[Row]:
         where, line = f"line {number}", line.expandtabs().rstrip()
         if len(line) > MAX_LINE:
             raise unreadable(f"{where} is longer than {MAX_LINE} characters")
-        if headings := _headings(line):
+        if (headings := _headings(line)) and (
+            layout is None or replaces(layout.names, [span.text for span in headings])
+        ):
             layout = _Layout(headings)
             yield where, ["", *(span.text for span in headings)]
         elif layout is None or is_rule(line) or (is_comment(line.lstrip()) and not layout.is_numbered(line)):
@@ -65,21 +67,25 @@ def _headings(line: str) -> list[_Span]:
         words = _spans(_HEADING_WORD, line, phrase.start, phrase.end)
         fields = [field_of(word.text) for word in words]
         # `Op type` is one heading, but one space may also be all that parts `name M N K`.
-        is_several = {*SIZES, "shape"} & {*fields} or (all(fields) and {*fields} != {"name", "type"})
+        is_several = {*SIZES} & {*fields} or (all(fields) and {*fields} != {"name", "type"})
         if field_of(phrase.text) or not is_several:
             headings.append(phrase)
             continue
         for index, word in enumerate(words):
-            if index and not word.text.startswith("(") and field_of(headings[-1].joined(word).text) not in ("", "shape"):
-                word = headings.pop().joined(word)  # noqa: PLW2901
+            if (
+                index
+                and not word.text.startswith("(")
+                and field_of(headings[-1].joined(word).text) not in ("", "shape")
+            ):
+                word = headings.pop().joined(word)
             headings.append(word)
     return headings if columns_of([span.text for span in headings]) else []
 
 
 class _Layout:
     def __init__(self, headings: Sequence[_Span]) -> None:
-        self._headings = headings
-        columns = columns_of([span.text for span in headings])
+        self._headings, self.names = headings, [span.text for span in headings]
+        columns = columns_of(self.names)
         self._required = [columns[field] for field in (*SIZES, "shape") if field in columns]
         self._numeric = sorted({*self._required, *(columns[field] for field in NUMERIC if field in columns)})
         self._has_lined_up = False
@@ -90,7 +96,7 @@ class _Layout:
     def cells(self, where: str, line: str) -> list[str]:
         phrases, words = ([span.text for span in _spans(pattern, line)] for pattern in (_PHRASE, _WORD))
         width = len(self._headings)
-        if len(phrases) == 1 and not re.search(r"\d", line):
+        if len(phrases) == 1 and not any(map(is_number, words)) and not re.search(r"\d[,x×X*]|\d [x×X] \d", line):
             return [line]
         if len(phrases) == 1 and len(words) == width:
             return ["", *words]
@@ -101,11 +107,13 @@ class _Layout:
             return ["", *phrases]
         if len(words) == width and self._has_lined_up and self._fits(words):
             return ["", *words]  # a long cell has pushed the others aside
+        if placed and len(phrases) > 2 and len(words) < width:
+            return placed  # a size is empty or broken, and is refused by its column
         readings = self._readings(phrases, words)
         if len(readings) == 1:
             return ["", *readings[0]]
         if not readings:
-            if sum(is_number(word) for word in words) < 2 and not TIMES.search(line) or "total" in line.lower():
+            if (sum(is_number(word) for word in words) < 2 and not TIMES.search(line)) or "total" in line.lower():
                 return [line]
             for cells in (placed[1:], phrases, words):
                 if len(cells) == width:

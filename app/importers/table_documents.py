@@ -32,7 +32,10 @@ def _sheets(data: bytes) -> dict[str, list[Row]]:
     import openpyxl
 
     sheets: dict[str, list[Row]] = {}
-    with parsing("the file is a zip archive, but not a workbook that can be read"), warnings.catch_warnings(action="ignore"):
+    with (
+        parsing("the file is a zip archive, but not a workbook that can be read"),
+        warnings.catch_warnings(action="ignore"),
+    ):
         books = (openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=only) for only in (True, False))
         for computed, typed in zip(*(book.worksheets for book in books), strict=True):
             title = printable(computed.title)
@@ -57,7 +60,9 @@ def records_in(document: Any) -> list[Any] | None:
         return document if isinstance(document, list) else None
     if isinstance(document.get("shapes"), list):
         return list(document["shapes"])
-    if _is_record(document):
+    if "model_type" in document:
+        return None
+    if sum(field_of(key) in SIZES for key in document) > 1 or _is_record(document):
         return [document]
     if document and all(map(_is_record, document.values())):
         return [{"name": name} | record for name, record in document.items()]
@@ -69,7 +74,9 @@ def read_records(records: Iterable[tuple[str, Any]], listing: Listing) -> None:
     """Each is an object with m, n and k, a list of three or four numbers, or text such as "128x768x512"."""
     records = list(records)
     if records and isinstance(first := records[0][1], list) and columns_of([_cell(value) for value in first]):
-        read_rows(((where, list(map(_cell, row if isinstance(row, list) else [row]))) for where, row in records), listing)
+        read_rows(
+            ((where, list(map(_cell, row if isinstance(row, list) else [row]))) for where, row in records), listing
+        )
         return
     for where, record in records:
         if _is_record(record):

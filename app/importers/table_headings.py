@@ -58,6 +58,12 @@ def columns_of(cells: Sequence[str]) -> dict[str, int]:
         columns.pop("shape", None)
         following = ("".join(cells[columns[size] + 1 :][:1]) for size in SIZES)
         return {} if all(re.match(r"[\d=:]", cell) for cell in following) else columns  # as in `M: 128 N: 64 K: 32`
-    if "shape" not in columns or columns.keys() & SIZES or any(cell[:1].isdigit() for cell in cells):
+    if "shape" not in columns or columns.keys() & SIZES or any(re.search(r"\b\d", cell) for cell in cells):
         return {}
     return columns if sum(map(bool, cells)) > 1 or order_of(cells[columns["shape"]]) else {}  # else it is a title
+
+
+def replaces(headings: Sequence[str], cells: Sequence[str]) -> bool:
+    """Whether these cells head a further table. Below M, N and K, a word such as `shapes` is only a subtitle."""
+    columns = columns_of(cells)
+    return "m" in columns or (bool(columns) and "m" not in columns_of(headings))

@@ -103,7 +103,7 @@ def _add_unheaded(where: str, line: str, listing: Listing) -> None:
         if _PRODUCT.search(line, product.end()):
             raise unreadable(f"{where} holds more than one shape; give each a line of its own")
         name, rest = (_KEYED.sub("", part).strip(" \t,;:=|()[]\"'-*") for part in _PRODUCT.split(line, maxsplit=1))
-        if name and rest or re.search(r"\d", rest):
+        if (name and rest) or re.search(r"\d", rest):
             listing.pass_over(f"the end of {where}", rest)
             rest = ""
         values = {"name": name or rest} | _used_keys(where, line[product.end() :], listing)

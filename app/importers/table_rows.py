@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from .listing import Listing
 from .refusals import unreadable
 from .table_cells import add_row, is_comment, is_number, report_if_sizes, split_shape, without_comment
-from .table_headings import NUMERIC, SIZES, columns_of, field_of, order_of
+from .table_headings import NUMERIC, SIZES, columns_of, field_of, order_of, replaces
 
 Row = tuple[str, Sequence[str]]  # where it is, and its cells
 
@@ -25,7 +25,7 @@ def read_rows(rows: Iterable[Row], listing: Listing, separator: str = "") -> Non
         cells = _trimmed(untrimmed)
         if all(map(is_rule, cells)):
             continue
-        if not (table and table.has_numbers(cells)) and columns_of(cells):
+        if table.ends_at(cells) if table else columns_of(cells):
             table = Table(where, cells, listing, separator)
         elif table:
             table.read(where, cells)
@@ -50,17 +50,20 @@ class Table:
             elif heading.lower() == "frequency":
                 listing.note("The column frequency was read as the count of calls. If it is a clock rate, rename it.")
 
-    def has_numbers(self, cells: Sequence[str]) -> bool:
+    def ends_at(self, cells: Sequence[str]) -> bool:
+        return not self._has_numbers(cells) and replaces(self._headings, cells)
+
+    def _has_numbers(self, cells: Sequence[str]) -> bool:
         return any(re.search(r"\d", cells[column]) for column in self._sized if column < len(cells))
 
     def read(self, where: str, cells: Sequence[str]) -> None:
         """A row, or else a comment, a line of units, a subtitle or a total."""
-        is_numbered = re.match(r"#\d", cells[0]) and 0 not in self._numeric and self.has_numbers(cells)
+        is_numbered = re.match(r"#\d", cells[0]) and 0 not in self._numeric and self._has_numbers(cells)
         if is_comment(cells[0]) and not is_numbered:
             report_if_sizes(where, ", ".join(cells), self._listing)
             return
         cells = self._without_comment(where, cells)
-        is_units = self._is_first_row and not self.has_numbers(cells)
+        is_units = self._is_first_row and not self._has_numbers(cells)
         is_text = len(cells) == 1 and not is_number(cells[0]) and not ("shape" in self._columns and self._sized == [0])
         self._is_first_row = False
         if is_units or is_text or any(_TOTAL.fullmatch(cell) for cell in cells):

@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from gemm.spec import BadValueError
 from gemmtune import importers
 from tests.fuzz import service
 from tests.importers import files
@@ -27,7 +28,11 @@ def read_shapes(data):
     try:
         listing = importers.read(data, DIMENSIONS)
     except ValueError as error:
-        if type(error) not in (ValueError, importers.MissingDimensionsError):  # such as a UnicodeError: not our refusal
+        if type(error) not in (
+            ValueError,
+            BadValueError,
+            importers.MissingDimensionsError,
+        ):  # such as a UnicodeError: not our refusal
             raise
         return None
     for shape in json.loads(json.dumps(listing, allow_nan=False, ensure_ascii=False).encode())["shapes"]:
