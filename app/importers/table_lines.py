@@ -58,7 +58,7 @@ def _headings_in(comments: Sequence[Line], rows: Sequence[Sequence[str]]) -> tup
 
 def _read_with_keys(lines: Sequence[Line], listing: Listing) -> None:
     """This may be a program's log, whose other numbers are no shapes. So they are read only if all of them can be."""
-    others = [line for _, line in lines if not _keys(line).keys() & SIZES and _looks_like_a_row(line)]
+    others = [line for _, line in lines if not _keys(line).keys() & SIZES and re.search(r"\d", line)]
     is_list = all(_PRODUCT.search(line) or _is_bare(_cells(line)) for line in others)
     for where, line in lines:
         if _keys(line).keys() & SIZES:
