@@ -12,8 +12,6 @@ import resource
 import sys
 from typing import Any, BinaryIO
 
-from gemm.spec import InputError
-
 from ..errors import refusal
 from . import Dimensions, MissingDimensionsError, read_file
 
@@ -65,7 +63,7 @@ def main() -> None:
     except MissingDimensionsError as error:
         example = "&".join(f"{name}=…" for name in error.names[:3])
         reply = {"refusal": {"field": "query", "message": f"{error}. Add ?{example}", "missing": error.names}}
-    except (InputError, ValueError) as error:
+    except ValueError as error:
         reply = {"refusal": {"field": "file", "message": str(error)}}
     except MemoryError:
         reply = {"refusal": {"field": "file", "message": "it unfolds to far more memory than its size", "status": 413}}
