@@ -1,0 +1,125 @@
+"""The optimized model against the original, on this machine: whole, and one call at a time."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from onnx import NodeProto, helper
+
+from gemm.cpu import host
+from gemm.tune.statistics import Speedup
+from gemm.tune.timing import Timing, calls_per_sample, sample
+
+from .calls import Call
+from .graph import Graph
+from .inputs import Arrays, made_up_array
+from .report import Comparison, Difference
+from .rewrite import model_with, rewritten
+from .sessions import open_session, running, session_options
+
+WHOLE_S, CALL_S = 2.0, 0.15
+
+
+class Pair:
+    """A session of each model. Raises RunError if either cannot run."""
+
+    def __init__(self, before: Path, after: Path, library: Path, threads: int, arrays: Arrays) -> None:
+        self._threads, self._arrays = threads, arrays
+        with running():
+            self._sessions = (
+                open_session(before, session_options(threads)),
+                open_session(after, session_options(threads, library)),
+            )
+            self._outputs = [session.run(None, arrays) for session in self._sessions]
+
+    def differences(self) -> list[Difference]:
+        outputs = zip(self._sessions[0].get_outputs(), *self._outputs, strict=True)
+        return [
+            _difference(output.name, before, after)
+            for output, before, after in outputs
+            if isinstance(before, np.ndarray) and before.dtype.kind in "biuf"
+        ]
+
+    def timed(self, budget_s: float, pause: Callable[[], object] = lambda: None) -> Comparison:
+        runs = [lambda session=session: session.run(None, self._arrays) for session in self._sessions]
+        calls = calls_per_sample(sample(runs[0], 1, time.perf_counter))
+        seconds: list[list[float]] = [[], []]
+        while len(seconds[0]) < 8 or (sum(map(sum, seconds)) * calls < budget_s and len(seconds[0]) < 300):
+            for index in (0, 1) if len(seconds[0]) % 2 else (1, 0):
+                runs[index]()
+                seconds[index].append(sample(runs[index], calls, time.perf_counter))
+            pause()
+        speedup = Speedup.of(dict(enumerate(seconds[1])), dict(enumerate(seconds[0])), 0.95)
+        verdict = "faster" if speedup.faster else "slower" if speedup.slower else "not shown to be faster"
+        return Comparison(host().name, self._threads, Timing.of(seconds[0]), Timing.of(seconds[1]), speedup, verdict)
+
+
+def _difference(name: str, before: np.ndarray, after: np.ndarray) -> Difference:
+    if before.shape != after.shape:  # a later node's shape may depend on values
+        return Difference(name, None, None, None)
+    if np.array_equal(before, after, equal_nan=True):
+        return Difference(name, 0.0, 0.0, 1.0)
+    compared = np.isfinite(before) | (before != after)  # a mask's infinities say nothing
+    x, y = before[compared].astype(np.float64), after[compared].astype(np.float64)
+    with np.errstate(all="ignore"):
+        size = np.sqrt((x * x).sum())
+        figures = (
+            np.abs(x - y).max(),
+            np.sqrt(((x - y) ** 2).sum()) / size,
+            (x * y).sum() / size / np.sqrt((y * y).sum()),
+        )
+    return Difference(name, *(float(figure) if math.isfinite(figure) else None for figure in figures))
+
+
+def call_speedup(call: Call, node: NodeProto, library: Path, threads: int, folder: Path) -> float | None:
+    """Over a model of just the nodes that the call replaces. None if the sample run did not reach it."""
+    part, arrays = _part(call)
+    if part is None:
+        return None
+    source, paths = call.graph.source, (folder / "part.onnx", folder / "call.onnx")
+    source.save(rewritten(part, {dataclasses.replace(call, graph=part): node}), paths[1])
+    source.save(model_with(source.model, part.proto), paths[0])
+    return Pair(*paths, library, threads, arrays).timed(CALL_S).speedup.median
+
+
+def _part(call: Call) -> tuple[Graph | None, Arrays]:
+    graph, tables = call.graph, {maker.output[0] for maker in call.makers}
+    given = {tensor.name for tensor in call.inputs} | {name for maker in call.makers for name in maker.input}
+    forms = {name: graph.seen.get(name) for name in sorted(given - tables) if graph.constant(name) is None}
+    arrays = {name: made_up_array(name, form.dtype, form.shape) for name, form in forms.items() if form}  # type: ignore[arg-type]
+    if len(arrays) < len(forms):
+        return None, arrays
+    nodes, constants = _makers_of([tensor.name for tensor in call.outputs], graph, arrays)
+    inputs = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
+        for name, a in arrays.items()
+    ]
+    outputs = [helper.make_empty_tensor_value_info(tensor.name) for tensor in call.outputs]
+    tensors = [tensor for name in constants if (tensor := graph.initializer(name))]
+    return Graph(helper.make_graph(nodes, "part", inputs, outputs, tensors), graph.source, graph.seen), arrays
+
+
+def _makers_of(outputs: Sequence[str], graph: Graph, given: Arrays) -> tuple[list[NodeProto], list[str]]:
+    """The nodes between the given values and the outputs, in order, and the other values that they read."""
+    nodes: list[NodeProto] = []
+    others: list[str] = []
+    known = {"", *given}
+
+    def visit(name: str) -> None:
+        if name in known:
+            return
+        node = graph.producer(name)
+        known.update(node.output if node else [name])
+        if node is None:
+            others.append(name)
+            return
+        for each in node.input:
+            visit(each)
+        nodes.append(node)
+
+    for name in outputs:
+        visit(name)
+    return nodes, others
