@@ -11,6 +11,7 @@ from .jobs.runner import JobRunner
 from .settings import Settings
 from .store.database import Database, database_path
 from .store.jobs import Jobs
+from .store.models import Models
 from .store.weights import Weights
 from .tasks.control import Result
 
@@ -26,6 +27,7 @@ class Service:
         self.database = Database(database_path())
         self.jobs = Jobs(settings, self.database)
         self.weights = Weights(settings, self.database)
+        self.models = Models(settings, self.database)
         self.runner = JobRunner(settings, self.jobs)
         self._calls = Calls(settings)
         self.draining = False
@@ -37,6 +39,7 @@ class Service:
 
     def start(self) -> None:
         self.weights.sweep()
+        self.models.sweep()
         self._calls.start()
         self.runner.start()
         if self.fleet:

@@ -84,6 +84,7 @@ class Settings(BaseSettings):
     max_queue: Count = Field(default=64, description="most unfinished jobs, and most requests waiting for the worker")
     max_weights: Count = Field(default=4096, description="most stored weights")
     max_weights_bytes: Bytes = Field(default=16 * GIB, description="total size of stored weights")
+    max_models_bytes: Bytes = Field(default=16 * GIB, description="total size of the files of optimizing jobs")
 
 
 @functools.lru_cache(maxsize=64)

@@ -19,6 +19,7 @@ from . import (
     host,
     jobs,
     ops,
+    optimize,
     plan,
     problems,
     records,
@@ -48,6 +49,7 @@ ROUTERS = [
     jobs.router,
     records.router,
     export.router,
+    optimize.router,
     history.router,
     health.router,
 ]

@@ -24,6 +24,7 @@ COMMANDS = {
     "jobs": "list and delete the service's jobs",
     "records": "list, export, import, apply and delete stored winners",
     "export": "write kernels as a C bundle, for any CPU",
+    "optimize": "speed up an ONNX model in ONNX Runtime, for any CPU",
     "worker": "join a fleet, and take the jobs for this kind of CPU",
 }
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130

@@ -10,6 +10,7 @@ from ..store.runs import SAME_WORK
 from .base import Body, Positive, Reply
 from .fleet import MachinesResult
 from .model_tuning import ModelTuneProgress, ModelTuneResult
+from .optimize import OptimizeResult
 from .tune import TuneProgress, TuneResult
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -149,11 +150,18 @@ class JobSummary(Reply):
 
 class Job(JobSummary):
     request: dict[str, Any]
-    result: TuneResult | TuneProgress | ModelTuneResult | ModelTuneProgress | MachinesResult | dict[str, Any] | None = (
-        Field(
-            union_mode="left_to_right",
-            description="While it runs, the best so far. Its form depends on the job's kind.",
-        )
+    result: (
+        TuneResult
+        | TuneProgress
+        | ModelTuneResult
+        | ModelTuneProgress
+        | MachinesResult
+        | OptimizeResult
+        | dict[str, Any]
+        | None
+    ) = Field(
+        union_mode="left_to_right",
+        description="While it runs, the best so far. Its form depends on the job's kind.",
     )
 
 

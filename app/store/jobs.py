@@ -1,9 +1,12 @@
 """Jobs and their trials. A job is on disk before it is accepted, and its outcome is stored exactly once."""
 
+import shutil
+
 from .. import limits
 from ..errors import refusal
 from ..settings import Settings
 from .database import AMONG, Database, Row, new_id, now, to_json
+from .models import folders_of_jobs
 from .runs import add_winners, types_of
 
 LOCAL = "local"
@@ -94,9 +97,12 @@ class Jobs:
                 which = f"job {running[0]}" if len(jobs) > 1 else "the job"
                 raise refusal(field, f"{which} is running; cancel it first", 409)
             counts = {"jobs": len(jobs), "runs": self._database.value(f"SELECT count(*) {their_runs}", listed)}
+            folders = folders_of_jobs(self._database)
             if not dry_run:
                 self._database.execute(f"DELETE {their_runs}", listed)
                 self._database.execute(f"DELETE FROM jobs WHERE id {AMONG}", to_json(ids))
+        for id in () if dry_run else folders.keys() & ids:
+            shutil.rmtree(folders[id], ignore_errors=True)
         return counts
 
     def count_by_state(self) -> dict[str, int]:

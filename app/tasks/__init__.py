@@ -18,6 +18,8 @@ TASKS = {
     "tune": ".tune:tune",
     "tune_model": ".model:tune_model",
     "graph": ".graph:graph",
+    "optimize": ".optimize:optimize",
+    "optimize_file": ".optimize:optimize_file",
     "export": ".export:export",
     "rope": ".ops:rope",
     "elementwise": ".ops:elementwise",

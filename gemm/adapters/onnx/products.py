@@ -193,9 +193,9 @@ def _dequantized(graph: Graph, node: NodeProto) -> Product:
             raise UnfitError("its weights are in blocks, and it is not a plain MatMul")
         return Product(Activations(a), _dequantized_blocks(graph, source), [node])
     values, scale, zero_point = inputs_of(source, 3)
-    if _constant(graph, values, "weights are").ndim == 2 and _constant(graph, scale, "weights' scales are").size > 1:
-        if attribute(source, "axis", 1) % 2 != (0 if transposed else 1):
-            raise UnfitError("its weights' scales lie along K")
+    along_k = attribute(source, "axis", 1) % 2 == (1 if transposed else 0)
+    if along_k and _constant(graph, scale, "weights' scales are").size > 1:
+        raise UnfitError("its weights' scales do not lie along N")
     weights = _with_alpha(_byte_weights(graph, values, scale, zero_point, transposed), node)
     a_source = graph.producer(a)
     if a_source is None or op_of(a_source) not in DEQUANTIZE:
