@@ -14,6 +14,11 @@ WIDE, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
 UNITS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1, "%": 0.01, "GB/s": 1e9}
 UNITS |= {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
+CUT_LABELS = """() => [...document.querySelectorAll("plotly-chart text")].filter(label => {
+    const [own, chart] = [label, label.closest("plotly-chart")].map(each => each.getBoundingClientRect());
+    return own.width && (own.left < chart.left - 1 || own.right > chart.right + 1 || own.top < chart.top - 4);
+}).map(label => label.textContent)"""
+
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -112,7 +117,7 @@ class Dashboard:
         return [(fault["id"], node["html"], node["failureSummary"]) for fault in serious for node in fault["nodes"]]
 
     def audit(self, dark_too=False):
-        """No sideways scrolling on a phone, and no serious fault. axe is slow, so it sees the dark phone on request."""
+        """No sideways scrolling, cut label or serious fault. axe is slow, so it sees the dark phone on request."""
         for size, scheme in ((PHONE, "dark"), (WIDE, "light")):
             self.page.set_viewport_size(size)
             self.page.emulate_media(color_scheme=scheme)
@@ -123,3 +128,4 @@ class Dashboard:
             until(
                 lambda: self.page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "the page to fit", 10
             )
+            until(lambda: not self.page.evaluate(CUT_LABELS), "the charts' labels to fit", 20)

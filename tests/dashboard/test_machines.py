@@ -8,7 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.browser import shows
+from tests.dashboard.test_model import DROP
 from tests.fleet.rack import Rack
+from tests.importers.files import gguf_header
 from tests.live import until
 
 
@@ -59,3 +61,27 @@ def test_every_kind_of_worker_tunes_and_then_has_a_peak(ui):
     ui.open("machines")
     shown = {row["Kernels"]: row["Peak GOP/s a core"] for row in ui.rows("Workers")}
     assert shown.keys() == peaks.keys() and all(shows(shown[isa], peak) for isa, peak in peaks.items())
+
+
+def test_a_dropped_gguf_model_is_tuned_on_two_kinds_of_worker_and_they_are_compared(ui):
+    ui.expected_statuses = {422}
+    page = ui.open("model")
+    ui.settle()
+    page.evaluate(DROP, ["tiny.gguf", list(gguf_header(vocabulary=64))])
+    ui.field("tokens").fill("1")
+    ui.button("Read the shapes").click()
+    ui.field("Seconds in all").fill("0.5")
+    ui.field("Threads").fill("1")
+    ui.field("Tune on").select_option("all")
+    ui.button("Tune them all").click()
+    expect(page).to_have_url(re.compile(r"#/model/\w+$"))
+    results = ui.service.wait(page.url.rpartition("/")[2])["result"]["machines"]
+    assert len({result["host"]["isa"] for result in results}) == 2
+
+    first, second = (result["passes"][0]["after_s"] for result in results)
+    drawn = ui.traces(ui.card("on each machine").first)[0]["x"]
+    assert drawn[0] / drawn[1] == pytest.approx(first / second)
+    row = ui.rows("Products on each machine")[0]
+    for result in results:
+        assert shows(row["{name} ({cpu}), {isa}".format(**result["host"])], result["shapes"][0]["after_s"])
+    ui.audit()

@@ -14,9 +14,9 @@ from tests.importers.files import gguf_header
 SHAPES = {MARKUP: (16, 256, 64, 4), FORMULA: (16, 64, 128, 2)}
 CONFIG = {"model_type": "llama", "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2}
 CONFIG |= {"num_attention_heads": 2, "vocab_size": 256}
-DROP = """([name, text]) => {
+DROP = """([name, bytes]) => {
     const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([text], name));
+    dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
     document.querySelector(".drop").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
 
@@ -32,7 +32,7 @@ def test_a_dropped_list_is_shared_out_tuned_and_downloaded(ui):
     csv.writer(text).writerows([("name", "m", "n", "k", "count"), *((name, *row) for name, row in SHAPES.items())])
     page = ui.open("model")
     ui.settle()
-    page.evaluate(DROP, ["layers.csv", text.getvalue()])
+    page.evaluate(DROP, ["layers.csv", list(text.getvalue().encode())])
     costs = {
         name: count * ui.service.ok("/v1/plan", {"m": m, "n": n, "k": k})["plans"]["model"]["predicted_s"]
         for name, (m, n, k, count) in SHAPES.items()

@@ -2,10 +2,17 @@
 
 import * as format from "../format.js";
 import { colour } from "../theme.js";
-import { errorBars, lines, plain, plot } from "./plot.js";
+import { errorBars, lines, plain, plot, wrapped } from "./plot.js";
 
 const ROW_PX = 44;
+const LINE_PX = 18;
 const AXIS_PX = 60;
+const NAME_WIDTHS = { narrow: 16, wide: 28 }; // characters
+
+function rowHeight(bars) {
+  const lineCounts = bars.map((bar) => wrapped(bar.name, NAME_WIDTHS.narrow).split("<br>").length);
+  return Math.max(ROW_PX, LINE_PX * Math.max(...lineCounts));
+}
 
 /** The `low` and `high` of a bar of GOP/s; neither, if the timing has no interval. */
 export function speedInterval(problem, timing) {
@@ -14,7 +21,7 @@ export function speedInterval(problem, timing) {
 }
 
 /** A bar is { name, value, text, low?, high?, detail?, leads?, predicted? }. */
-export function barChart(axisTitle, bars, height = AXIS_PX + ROW_PX * bars.length) {
+export function barChart(axisTitle, bars, height = AXIS_PX + rowHeight(bars) * bars.length) {
   const label = `${axisTitle}. ${bars.map((bar) => `${bar.name}: ${bar.text}`).join("; ")}`;
   const each = (value) => bars.map(value);
   const [places, values] = [each((_, index) => index), each((bar) => bar.value)];
@@ -37,10 +44,14 @@ export function barChart(axisTitle, bars, height = AXIS_PX + ROW_PX * bars.lengt
       },
     ],
     layout: {
-      xaxis: { title: axisTitle, range: [0, Math.max(...highs) * (narrow ? 1.5 : 1.25)], nticks: 6 },
+      xaxis: {
+        title: wrapped(axisTitle, narrow ? 26 : 80),
+        range: [0, Math.max(...highs) * (narrow ? 1.7 : 1.25)],
+        nticks: 6,
+      },
       yaxis: {
         tickvals: places,
-        ticktext: each((bar) => plain(bar.name).replace(", ", ",<br>")),
+        ticktext: each((bar) => wrapped(bar.name, NAME_WIDTHS[narrow ? "narrow" : "wide"])),
         tickfont: { color: colour("text") },
         ticklabelstandoff: 8,
         range: [bars.length - 0.5, -0.5],

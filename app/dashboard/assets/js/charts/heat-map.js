@@ -78,6 +78,11 @@ export function heatMap({ problem, trials, best, ties }) {
       marks("Tie", ties, "circle", 9),
       marks("Winner", [best], "star", 17),
     ],
-    layout: { xaxis: axis("n block", ns), yaxis: axis("k block", ks), showlegend: true },
+    layout: {
+      xaxis: axis("n block", ns),
+      yaxis: axis("k block", ks),
+      showlegend: true,
+      plot_bgcolor: colour("sunken"),
+    },
   }));
 }

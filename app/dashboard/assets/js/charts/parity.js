@@ -2,7 +2,9 @@
 
 import * as format from "../format.js";
 import { colour } from "../theme.js";
-import { lines, plain, plot } from "./plot.js";
+import { lines, plot, wrapped } from "./plot.js";
+
+const TITLE_WIDTH = 38; // characters that fit a phone
 
 /** `pairs` are { a, b }, each a run. */
 export function parityChart(pairs, nameA, nameB) {
@@ -31,8 +33,8 @@ export function parityChart(pairs, nameA, nameB) {
       },
     ],
     layout: {
-      xaxis: { title: `${plain(nameA)}, GOP/s`, range: [0, top] },
-      yaxis: { title: `${plain(nameB)}, GOP/s`, range: [0, top] },
+      xaxis: { title: wrapped(`${nameA}, GOP/s`, TITLE_WIDTH), range: [0, top] },
+      yaxis: { title: wrapped(`${nameB}, GOP/s`, TITLE_WIDTH), range: [0, top] },
     },
   }));
 }

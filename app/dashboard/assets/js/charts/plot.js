@@ -21,6 +21,12 @@ export const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll(
 
 export const lines = (...texts) => texts.filter(Boolean).map(plain).join("<br>");
 
+/** Plotly cuts a label that is too long for its place, so lines are broken at a space within `width`. */
+export function wrapped(text, width) {
+  const pieces = text.match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S{${width}}`, "g"));
+  return lines(...pieces);
+}
+
 /** Error bars from each value's interval. */
 export function errorBars(values, lows, highs, color = colour("text")) {
   const [array, arrayminus] = [values.map((value, i) => highs[i] - value), values.map((value, i) => value - lows[i])];

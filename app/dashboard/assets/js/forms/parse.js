@@ -38,7 +38,7 @@ export function cacheSize(text) {
   const bytes = Number(digits) * 1024 ** ["", "k", "m", "g"].indexOf(prefix.toLowerCase());
   if (bytes === 0) refuse("A cache cannot be 0. Leave this empty for the CPU's own.");
   if (bytes < LEAST_CACHE_BYTES) refuse(`No cache is as small as ${bytes} bytes. Give a unit, as in '64 KiB'.`);
-  return text;
+  return /^\d+$/.test(text) ? bytes : text;
 }
 
 export function label(text) {

@@ -32,7 +32,7 @@ export function shipCard({ title = "Ship", source, timedOn, cpu, cpus, signal })
   const own = timedOn ?? cpus.host;
   const ownText = `${timedOn ? "As timed" : "This host"}: ${own.cpu}`;
   const target = cpuChoice({ label: "Target CPU", own: ownText, value: cpu }, cpus);
-  const fields = [target, select("system", "System", Object.entries(SYSTEMS)), wholeField("threads", "Its threads")];
+  const fields = [target, select("system", "System", Object.entries(SYSTEMS)), wholeField("threads", "Most threads")];
   const [meaning, saved] = [h("p"), answerSlot()];
 
   function explain() {
@@ -41,7 +41,7 @@ export function shipCard({ title = "Ship", source, timedOn, cpu, cpus, signal })
       ? "Plans are predicted, unless a stored winner was timed on such a CPU."
       : preset
         ? `The timings hold only for a CPU like ${own.cpu}. For any other, the plans are predicted.`
-        : "It has the plans that were timed there.";
+        : "It has each winner that was timed there.";
     fill(meaning, h("b", `${(preset ?? own).arch} code for ${preset?.title ?? own.cpu}.`), ` ${plans}`);
   }
 

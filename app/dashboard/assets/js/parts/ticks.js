@@ -40,7 +40,7 @@ export function rowTicks({ nameOf, allRows, onchange }) {
   const rows = () => [...ticked.values()];
   const clear = () => set(rows(), false);
   const tickAll = async () => set(await allRows(), true);
-  fill(bar, summary, action("All", tickAll), action("None", clear));
+  fill(bar, summary, action("Tick all", tickAll), action("Untick", clear));
   showAll();
   return { bar, column: { title: "Pick", cell: box }, rows, clear };
 }

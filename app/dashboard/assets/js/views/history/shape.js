@@ -35,7 +35,7 @@ export async function oneShape({ query, signal }) {
   if (!latest.total) return [header, empty("This product has not been timed. Enter it in Try, and press Run.")];
 
   const speed = (name, run) =>
-    stat(name, measured(format.gops(run.gops)), `${run.machine}, ${format.when(run.created_at)}`);
+    stat(name, measured(format.gops(run.gops)), `${run.machine}, ${format.whenAndZone(run.created_at)}`);
   const cut = latest.total > MOST_DRAWN ? ` The latest ${format.whole(MOST_DRAWN)} are drawn.` : "";
   const chart = card(
     { title: "Speed", aside: measuredBadge(), note: `A star is a tuning's winner. Click a point to open it.${cut}` },

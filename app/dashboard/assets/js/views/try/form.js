@@ -62,7 +62,7 @@ export function requestsOf(values, rule) {
   const timed = { ...product, ...types, ...pick("cold", "label") };
   const chosen = rule ? { ...plan, rule } : plan;
   return {
-    plan: withoutBlanks({ ...product, ...target }),
+    plan: withoutBlanks({ ...product, ...target, ...pick("a_dtype", "cold") }),
     run: withoutBlanks({ ...timed, ...target, plan: chosen, budget_s: values.run_s }),
     // A tuning measures a real machine, caches and all.
     tune: withoutBlanks({ ...timed, ...pick("budget_s", "sweep"), space, cpu: values.worker }),

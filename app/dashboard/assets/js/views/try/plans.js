@@ -8,10 +8,14 @@ import { planPictures } from "../../parts/plan-pictures.js";
 import { planFacts } from "../../parts/timed-run.js";
 
 const RULES = {
-  model: ["gemmtune", "Least cost in the model"],
+  model: ["gemmtune", "The cost model's choice"],
   arm_gemm: ["arm_gemm", "The whole K, and n from L2"],
   arm_gemm_l1: ["arm_gemm, L1", "k from L1, and n from L2"],
 };
+
+const WARM =
+  "These times assume that the call before left the weights in cache, as far as they fit. " +
+  "In a model larger than the caches it does not: tick Cold under Options.";
 
 export function plansPanel(rule, onchoice) {
   let picked = Object.hasOwn(RULES, rule) ? rule : null;
@@ -54,9 +58,10 @@ export function plansPanel(rule, onchoice) {
         Order,
         "Packed B": format.bytes(plan.packed_bytes),
         Scratch: format.bytes(plan.scratch_bytes),
+        "Read from memory": predicted(format.bytes(plan.traffic.memory_bytes)),
         "Roofline limit": roofline && [predicted(format.gops(roofline.limit_gops)), `, by ${roofline.bound}`],
       }),
-      notes([...plan.warnings, ...reply.notes].map(format.sentence)),
+      notes([...plan.warnings, ...reply.notes, reply.weights === "warm" && WARM].filter(Boolean).map(format.sentence)),
     );
     fill(pictures, planPictures(problem, plan, cpu));
   }
@@ -71,7 +76,7 @@ export function plansPanel(rule, onchoice) {
         h("span.blocks", planFacts(plan).Blocks),
       );
     }
-    fill(badge, predictedBadge(reply.cpu.cpu));
+    fill(badge, predictedBadge(`${reply.cpu.cpu}, with ${reply.weights} weights`));
     showChosen();
   }
 
