@@ -9,6 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from gemm.spec import InputError
+
 MOST_LISTED = 20
 LONGEST_MESSAGE = 600  # a message may quote what was sent
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -31,16 +33,19 @@ def refusal(field: str, message: str, status: int = 422, **members: object) -> S
 
 
 def _refusal_of(faults: list[tuple[str, str]], status: int = 422, **members: object) -> ServiceError:
-    errors = [{"field": field[:100], "message": _short(field, message)} for field, message in faults[:MOST_LISTED]]
+    errors = [{"field": field[:100], "message": message[:LONGEST_MESSAGE]} for field, message in faults[:MOST_LISTED]]
     detail = "; ".join(f"{error['field']}: {error['message']}" for error in errors)
     return ServiceError(status, detail, errors, **members)
 
 
-def _short(field: str, message: str) -> str:
-    """The library's "b must be…" needs no second "b" after "b: "."""
-    name = field.rpartition(".")[2]
-    repeats = message.startswith(tuple(f"{name} {verb} " for verb in ("must", "is", "has", "cannot")))
-    return message.removeprefix(f"{name} " if repeats else "")[:LONGEST_MESSAGE]
+def from_input(error: InputError, field: str | None = None) -> ServiceError:
+    """The engine's refusal, at a field of the request. `part` keeps its own field, if that is a part of this one."""
+    field = field or error.field
+    is_same = error.node is None and error.field in (field, field.rpartition(".")[2])
+    refused = refusal(field, error.reason if is_same else str(error))
+    if not is_same:
+        refused.errors[0]["part"] = error.field[:100]
+    return refused
 
 
 def from_validation(faults: Iterable[Mapping[str, Any]], skip: int = 0) -> ServiceError:
@@ -56,43 +61,37 @@ def _field(location: Iterable[object]) -> str:
 def _message(fault: Mapping[str, Any]) -> str:
     if fault["type"] == "extra_forbidden":
         return "unknown field"
-    return str(fault["msg"]).removeprefix("Value error, ")
+    if isinstance(cause := fault.get("ctx", {}).get("error"), InputError) and cause.field == fault["loc"][-1]:
+        return cause.reason
+    return str(cause or fault["msg"])
 
 
 @contextlib.contextmanager
 def blaming(field: str, inner: Container[str] = ()) -> Iterator[None]:
-    """Lay the library's ValueError or TypeError at a field, or at the one of its `inner` ones that it starts with."""
+    """Lay a refusal of input at a field, or at the one of its `inner` ones that it names."""
     try:
         yield
-    except (ValueError, TypeError) as error:
-        message = str(error).removeprefix(f"{field}: ").removeprefix(f"{field}.")
-        first = _first_word(message)
-        raise refusal(f"{field}.{first}" if first in inner else field, message) from error
+    except InputError as error:
+        raise from_input(error, f"{field}.{error.argument}" if error.argument in inner else field) from error
 
 
 @contextlib.contextmanager
 def blaming_named(paths: Mapping[str, str]) -> Iterator[None]:
-    """The library's errors start with an argument's name; `paths` says where each is in the request."""
+    """`paths` says where each of the engine's arguments is in the request."""
     try:
         yield
-    except (ValueError, TypeError) as error:
-        if (path := paths.get(_first_word(str(error)))) is None:
-            raise
-        raise refusal(path, str(error)) from error
-
-
-def _first_word(message: str) -> str:
-    return re.split(r"\W", message, maxsplit=1)[0]
+    except InputError as error:
+        raise from_input(error, paths.get(error.argument)) from error
 
 
 def from_exception(error: Exception) -> ServiceError:
-    """The library refuses input with ValueError or TypeError. Whatever is not known here is our own fault."""
+    """Whatever is not known here is our own fault."""
     if isinstance(error, ServiceError):
         return error
     if isinstance(error, ValidationError):
         return from_validation(error.errors())
-    if isinstance(error, ValueError | TypeError):
-        return ServiceError(422, str(error)[:LONGEST_MESSAGE])
+    if isinstance(error, InputError):
+        return ServiceError(422, str(error)[:LONGEST_MESSAGE], from_input(error).errors)
     if isinstance(error, MemoryError):
         return ServiceError(413, "this machine has too little free memory for the request")
     if _is_out_of_space(error):

@@ -17,9 +17,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gemm.cpu import host
-from gemm.ops.workbench import Workbench
+from gemm.ops import Workbench, product_of
 from gemm.plan import Plan
-from gemm.spec import Problem
 from gemm.tune.arena import Budget
 from gemm.tune.machine import this_machine
 from gemm.tune.report import report
@@ -131,11 +130,12 @@ def _noisy_neighbour() -> Iterator[None]:
 
 
 def _tune_one_plan_under_every_name(shape: Shape, budget_s: float) -> Result:
-    op, sizes = Contest.uniform(shape).op(), Problem(*shape)
-    bench, only = Workbench(op, sizes, np.dtype(np.int8)), op.plan_for(sizes.m)
+    op = Contest.uniform(shape).op()
+    workload = product_of(op).workload(shape[0], 1, np.dtype(np.int8))
+    bench, only = Workbench(product_of(op), workload), op.plan_for(shape[0])
     bench.prepare(only)
-    tuning = Search(Space(sizes, host(), 1), lambda _: bench.prepare(only), Budget(budget_s))
-    return report(tuning, tuning.run(), workload="one plan", machine=this_machine())
+    tuning = Search(Space(workload, host()), lambda _: bench.prepare(only), Budget(budget_s))
+    return report(tuning, tuning.run(), this_machine())
 
 
 def noise(trials: int, budget_s: float) -> bool:

@@ -1,9 +1,6 @@
 """Exact int8 matrix products, on kernels generated for this CPU."""
 
-from .graph import Graph
-from .ops.elementwise import bind_elementwise, elementwise
-from .ops.matmul import MatMul
-from .ops.rope import Rope, bind_rope_with_weights, rope_with_weights
+from .ops import Graph, MatMul, Rope, bind_elementwise, bind_rope_with_weights, elementwise, rope_with_weights
 from .pack import GroupedWeights, PackedWeights
 from .plan import Plan
 from .spec import Accumulate, Dequantize, Requantize

@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from gemm.spec import BadValueError
+
 from ..errors import ServiceError, refusal
 from ..settings import Settings, is_loopback
 from .problems import problem_response
@@ -16,7 +18,7 @@ class AccessGuard:
         self._app, self._settings = app, settings
         self._binds_loopback = is_loopback(settings.host)
         if not self._binds_loopback and settings.token is None:
-            raise ValueError(f"token: listening on {settings.host} needs one")
+            raise BadValueError.saying("token", f"token: listening on {settings.host} needs one")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         fault = self._fault(scope["path"], Headers(scope=scope)) if scope["type"] == "http" else None

@@ -9,7 +9,10 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
+from pydantic import ValidationError
+
 from gemm.files import NO_HOME, home
+from gemm.spec import InputError
 
 from ..errors import ServiceError, from_exception
 
@@ -73,7 +76,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         print(f"gemmtune {args.command}: {error}", file=sys.stderr)
         return FAILED
-    except (ServiceError, ValueError, TypeError, MemoryError) as error:
+    except (ServiceError, InputError, ValidationError, MemoryError) as error:
         failure = from_exception(error)
         print(f"gemmtune {args.command}: {failure}", file=sys.stderr)
         return REFUSED if failure.status < 500 else FAILED

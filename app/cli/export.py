@@ -9,6 +9,7 @@ from typing import Any
 
 from gemm.export import SYSTEMS, Bundle
 from gemm.files import write_atomically
+from gemm.spec import BadValueError
 from gemm.tune.exchange import MAX_IMPORT_BYTES
 
 from .. import importers
@@ -76,25 +77,31 @@ def _source(args: argparse.Namespace) -> tuple[dict[str, Any], list[dict[str, An
         return sizes[0] if len(words) == 1 else {"shapes": [each | counts for each in sizes]}, []
     _refuse_flags(args, "batch", "multi")
     if not (words or args.loop):
-        raise ValueError("name what to export: MxNxK, a stored winner's id, a file or a model; or give --loop")
+        raise BadValueError.saying(
+            "arguments", "name what to export: MxNxK, a stored winner's id, a file or a model; or give --loop"
+        )
     if all(map(_RECORD_ID.fullmatch, words)):
         _refuse_flags(args, "dim")
         return {"records": words or None}, []
     if len(words) > 1:
-        raise ValueError("give one file or model, or several MxNxK, or several ids of stored winners")
+        raise BadValueError.saying(
+            "arguments", "give one file or model, or several MxNxK, or several ids of stored winners"
+        )
     if tuning := _tuning_in(Path(words[0])):
         _refuse_flags(args, "dim")
         return {"tuning": tuning}, []
     listing = tune_model.read(words[0], importers.parse_dimensions([pair.partition("=")[::2] for pair in args.dim]))
     if not listing["shapes"]:
-        raise ValueError("nothing in it can be exported; `gemmtune tune --list` says why")
+        raise BadValueError.saying("arguments", "nothing in it can be exported; `gemmtune tune --list` says why")
     return {"shapes": listing["shapes"]}, listing["not_covered"]
 
 
 def _refuse_flags(args: argparse.Namespace, *names: str) -> None:
     for name in names:
         if getattr(args, name):
-            raise ValueError(f"--{name} is for {'a model, log or table' if name == 'dim' else 'MxNxK'}")
+            raise BadValueError.saying(
+                "arguments", f"--{name} is for {'a model, log or table' if name == 'dim' else 'MxNxK'}"
+            )
 
 
 def _tuning_in(path: Path) -> dict[str, Any] | None:

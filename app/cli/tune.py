@@ -2,6 +2,8 @@
 
 import argparse
 
+from gemm.spec import BadValueError
+
 from ..schemas.tune import Timed, TuneRequest, TuneResult
 from ..settings import Settings
 from . import INTERRUPTED, display, options, tune_model
@@ -23,11 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     if args.cpu is not None:
-        raise ValueError("cpu: tuning measures the machine that it runs on; `gemmtune plan` predicts for another")
+        raise BadValueError.saying(
+            "arguments", "cpu: tuning measures the machine that it runs on; `gemmtune plan` predicts for another"
+        )
     if not options.SHAPE.fullmatch(args.shape):
         return tune_model.main(args)
     if args.dim or args.list:
-        raise ValueError("--dim and --list are for a file, not for one shape")
+        raise BadValueError.saying("arguments", "--dim and --list are for a file, not for one shape")
     request = options.request(TuneRequest, args, **options.shape(args.shape))
     request.check(Settings())
     result = TuneResult(**run_with_bar("tune", request.payload()))

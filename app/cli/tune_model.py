@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from gemm.spec import BadValueError
+
 from .. import importers
 from ..schemas.model_tuning import ModelTuneRequest, ModelTuneResult, TunedShape
 from ..settings import Settings
@@ -30,14 +32,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     for name in ("batch", "multi", "a_dtype", "b_dtype", "cold", "space", "sweep"):
         if getattr(args, name):
-            raise ValueError(f"--{name.replace('_', '-')} is for one shape, not for a file")
+            raise BadValueError.saying("arguments", f"--{name.replace('_', '-')} is for one shape, not for a file")
     listing = read(args.shape, importers.parse_dimensions([pair.partition("=")[::2] for pair in args.dim]))
     if args.list:
         print(json.dumps(listing, indent=2)) if args.json else _show_listing(listing)
         return 0
     if not listing["shapes"]:
         first = listing["not_covered"][0]
-        raise ValueError(f"nothing in it can be tuned ({first['where']}: {first['reason']}); --list shows all")
+        raise BadValueError.saying(
+            "arguments", f"nothing in it can be tuned ({first['where']}: {first['reason']}); --list shows all"
+        )
     request = options.request(ModelTuneRequest, args, shapes=listing["shapes"])
     request.check(Settings())
     result = ModelTuneResult(**run_with_bar("tune_model", request.model_dump(mode="json", exclude_unset=True)))
@@ -59,7 +63,9 @@ def read(source: str, dimensions: importers.Dimensions) -> dict[str, Any]:
         with _path_of(source).open("rb") as file:
             return importers.read_file(file, dimensions)
     except importers.MissingDimensionsError as error:
-        raise ValueError(f"{error}. Add {' '.join(f'--dim {name}=N' for name in error.names)}") from None
+        raise BadValueError.saying(
+            "arguments", f"{error}. Add {' '.join(f'--dim {name}=N' for name in error.names)}"
+        ) from None
 
 
 def _path_of(source: str) -> Path:
@@ -68,16 +74,22 @@ def _path_of(source: str) -> Path:
         return path / "config.json" if path.is_dir() else path
     # A mistyped path must not be sent to the hub.
     if not _MODEL_NAME.fullmatch(source) or _FILE_ENDING.search(source):
-        raise ValueError(f"{source!r} is not MxNxK (such as 128x768x768), a file, or a model's name (owner/model)")
+        raise BadValueError.saying(
+            "arguments", f"{source!r} is not MxNxK (such as 128x768x768), a file, or a model's name (owner/model)"
+        )
     try:
         from huggingface_hub import hf_hub_download
     except ImportError:
-        raise ValueError("a model's name needs huggingface_hub: install gemmtune's extra `models`") from None
+        raise BadValueError.saying(
+            "arguments", "a model's name needs huggingface_hub: install gemmtune's extra `models`"
+        ) from None
     try:
         return Path(hf_hub_download(source, "config.json"))
     except Exception as error:  # its HTTP client's errors have no common base with its own
         cause = str(error).strip().partition("\n")[0]
-        raise ValueError(f"there is no file {source}, and the hub gave no config.json for it: {cause}") from None
+        raise BadValueError.saying(
+            "arguments", f"there is no file {source}, and the hub gave no config.json for it: {cause}"
+        ) from None
 
 
 def _cells(shape: importers.Shape) -> tuple[str, ...]:

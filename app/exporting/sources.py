@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from gemm.cpu import is_same_cpu
 from gemm.export import Workload, keywords_of_name
-from gemm.spec import Problem
+from gemm.spec import BadValueError, Problem
 from gemm.spec.epilogue import parse_epilogue
 from gemm.tune import records as library
 from gemm.tune.machine import digest
@@ -119,7 +119,9 @@ def _of_record(request: ExportRequest, record: Record, **own: Any) -> Entry:
     """A record names its steps, and does not hold their operands."""
     quant, steps = keywords_of_name(record["workload"], request.b_dtype)
     if steps and request.epilogue is None and not own.get("epilogue"):
-        raise ValueError(f"a winner was tuned with the steps {steps}: give them as epilogue, or export its job")
+        raise BadValueError.saying(
+            "source", f"a winner was tuned with the steps {steps}: give them as epilogue, or export its job"
+        )
     workload = _workload(request, **{"quant": quant} | own)
     return Entry(Problem(**record["problem"]), workload, winner=Winner.of(record))
 
@@ -127,13 +129,13 @@ def _of_record(request: ExportRequest, record: Record, **own: Any) -> Entry:
 def _of_records(request: ExportRequest, found: list[Record]) -> Source:
     """Of several machines' records, `cpu` chooses."""
     if not found:
-        raise ValueError("it holds no record")
+        raise BadValueError.saying("source", "it holds no record")
     machines = {digest(record["machine"] | {"generator": ""}): record["machine"] for record in found}
     if len(machines) > 1:
         cpu = request.target_cpu()
         found = [record for record in found if request.cpu is not None and is_same_cpu(record["machine"], cpu)]
         if not found:
-            raise ValueError(_several_machines(machine["cpu"] for machine in machines.values()))
+            raise BadValueError.saying("source", _several_machines(machine["cpu"] for machine in machines.values()))
     found = sorted(found, key=lambda record: record["created"])  # of two for one product, the later one stays
     entries = [_of_record(request, record) for record in found]
     return Source(entries, found[0]["machine"], max(record["threads"] for record in found))
@@ -145,7 +147,7 @@ def _several_machines(names: Iterable[str]) -> str:
 
 def _of_tuning(request: ExportRequest, document: Mapping[str, Any]) -> Source:
     if not is_tuning(document):
-        raise ValueError("must be a tuning job, its result, or an export of records")
+        raise BadValueError.saying("source", "must be a tuning job, its result, or an export of records")
     if "state" not in document:
         return _of_result(request, document, None)
     asked, result = document.get("request"), document["result"]
@@ -159,14 +161,14 @@ def _of_result(request: ExportRequest, result: Mapping[str, Any], epilogue: obje
         return _of_fleet(request, result["machines"], epilogue)
     if "records" in result:
         if result["format"] != FORMAT or not isinstance(result["records"], list):
-            raise ValueError(f"format must be {FORMAT}, and records a list")
+            raise BadValueError.saying("source", f"format must be {FORMAT}, and records a list")
         return _of_records(request, [checked(each, f"records[{i}]") for i, each in enumerate(result["records"])])
     if "shapes" in result:
         tuned = ModelTuneResult.model_validate(result)
         return Source([_of_tuned(request, tuned, each) for each in tuned.shapes], vars(tuned.machine), tuned.threads)
     record, own = _as_record(result), {"epilogue": _STEPS.validate_python(epilogue or [])}
     if "timed" in result:
-        own |= run.Workload.model_validate(result["timed"]).model_dump(include={"a_dtype", "b_dtype", "quant"})
+        own |= run.Computed.model_validate(result["timed"]).model_dump(include={"a_dtype", "b_dtype", "quant"})
     return Source([_of_record(request, record, **own)], record["machine"], record["threads"])
 
 
@@ -182,7 +184,9 @@ def _of_fleet(request: ExportRequest, results: object, epilogue: object) -> Sour
     for source in sources:
         if request.cpu is not None and source.machine and is_same_cpu(source.machine, cpu):
             return source
-    raise ValueError(_several_machines(source.machine["cpu"] for source in sources if source.machine))
+    raise BadValueError.saying(
+        "source", _several_machines(source.machine["cpu"] for source in sources if source.machine)
+    )
 
 
 def _as_record(result: Mapping[str, Any]) -> Record:

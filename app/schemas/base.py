@@ -42,6 +42,7 @@ def examples(*bodies: dict[str, Any]) -> ConfigDict:
 class FieldError(Reply):
     field: str = Field(description="A dotted path into the request, such as quant.b_scale")
     message: str
+    part: str | None = Field(None, exclude_if=lambda part: part is None, description="Such as epilogue[1].rhs")
 
 
 class ProblemDocument(Reply):

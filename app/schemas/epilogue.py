@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, Field, PlainSerializer
 
+from gemm.spec import BadValueError
 from gemm.spec.epilogue import parse_epilogue
-from gemm.spec.steps import rope_step
 
 from ..errors import blaming, refusal
 from . import tensor
@@ -21,7 +21,9 @@ def _operand(value: object) -> object:
     try:
         json.dumps(value, allow_nan=False)
     except ValueError:  # a stored job would hold null in their place
-        raise ValueError("JSON has no NaN or infinity; send them as {dtype, shape, base64}") from None
+        raise BadValueError.saying(
+            "operand", "JSON has no NaN or infinity; send them as {dtype, shape, base64}"
+        ) from None
     return value
 
 
@@ -31,10 +33,8 @@ def _decoded(steps: list[Step]) -> list[Step]:
         for name, value in step.items():
             with blaming(f"epilogue.{index}.{name}"):
                 step[name] = _operand(value)
-    try:
+    with blaming("epilogue"):
         parse_epilogue(steps)
-    except (ValueError, TypeError) as error:
-        raise refusal("epilogue", str(error)) from error
     return steps
 
 
@@ -44,8 +44,7 @@ def _encoded(steps: list[Step]) -> list[Step]:
 
 def n_multiple(steps: list[Step] | None, n: int) -> int:
     """The columns that must lie in one n block."""
-    rope = rope_step(parse_epilogue(steps).steps)
-    if n % (head_dim := (rope and rope.head_dim) or 1):
+    if n % (head_dim := parse_epilogue(steps).n_multiple):
         raise refusal("epilogue", f"head_dim ({head_dim}) must divide n ({n})")
     return head_dim
 

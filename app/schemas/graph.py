@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
 
-from gemm.graph.forms import phantom
+from gemm.spec import BadValueError
 from gemm.spec.epilogue import POSITIONS
 from gemm.spec.steps import OPERANDS
 
@@ -124,8 +124,11 @@ class GraphRequest(Body):
         """`tensors`, with an array that takes no memory for each random one."""
         found = {}
         for name, value in self.tensors.items():
-            with blaming(f"tensors.{name}"):
-                found[name] = phantom(tuple(value.shape), value.dtype) if isinstance(value, RandomTensor) else value
+            try:
+                is_random = isinstance(value, RandomTensor)
+                found[name] = np.broadcast_to(np.ones((), value.dtype), value.shape) if is_random else value
+            except ValueError:
+                raise refusal(f"tensors.{name}", "is larger than any array can be") from None
         return found
 
 
@@ -142,7 +145,7 @@ def _decoded(value: Any, list_type: str) -> np.ndarray | RandomTensor:
         try:
             return RandomTensor.model_validate(value)
         except ValidationError as error:
-            raise ValueError(from_validation(error.errors()).detail) from error
+            raise BadValueError.saying("tensor", from_validation(error.errors()).detail) from error
     if isinstance(value, int | float):
         return tensor.decode([value], list_type).reshape(())
     return tensor.decode(value, list_type)

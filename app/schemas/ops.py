@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
-from gemm.ops.elementwise import OPS, common_shape
+from gemm.ops import OPS
 from gemm.spec.steps import OPERANDS
 
 from ..errors import refusal
@@ -95,7 +95,15 @@ class ElementwiseRequest(Body):
             return tuple(self.shape)
         if self.shape:
             raise refusal("shape", "is for random data, and cannot come with lhs")
-        return common_shape(self.operands())
+        shape: tuple[int, ...] = ()
+        for name, array in self.operands().items():
+            try:
+                shape = np.broadcast_shapes(shape, array.shape)
+            except ValueError:
+                raise refusal(
+                    name, f"has shape {list(array.shape)}, which does not broadcast with {list(shape)}"
+                ) from None
+        return shape
 
 
 class OpTimings(Reply):

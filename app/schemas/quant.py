@@ -39,7 +39,7 @@ class Quant(Body):
     b_zero_point: OneOrMany[Int32] | None = Field(default=None, description="One value, or one per column")
     c_zero_point: Int32 | None = None
     a_scale: Scale | None = None
-    b_scale: OneOrMany[Scale] | None = Field(default=None, description="One value, or one per column")
+    b_scale: OneOrMany[float] | None = Field(default=None, description="One value, or one per column")
     c_scale: Scale | None = None
     multiplier: OneOrMany[Int32] | None = Field(default=None, description="The scale is multiplier × 2^(shift − 31)")
     shift: OneOrMany[Int32] | None = Field(default=None, description="Positive shifts left")

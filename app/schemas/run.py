@@ -17,6 +17,7 @@ from .quant import Quant
 from .tensor import Int8Tensor, Int32Tensor
 
 ByteType = Literal["int8", "uint8"]
+AType = Literal["int8", "uint8", "float32", "float16"]
 Warmth = Literal["warm", "cold"]
 
 
@@ -25,8 +26,9 @@ class WorkloadRequest(Body):
 
     quant: Quant | None = Field(default=None, description="Without it, random weights get per-column scales and a bias")
     epilogue: Steps | None = None
-    a_dtype: ByteType | None = Field(
-        default=None, description="Of a random A: int8, or uint8 if its zero point needs that"
+    a_dtype: AType | None = Field(
+        default=None,
+        description="Of a random A: int8, or uint8 if its zero point needs that. A float A is quantized in the call.",
     )
     b_dtype: ByteType | None = Field(default=None, description="Of a random B, likewise")
     threads: Positive | None = Field(default=None, description="The most to use; all usable cores unless given")
@@ -60,7 +62,7 @@ class RunRequest(WorkloadRequest, Target):
     weights: str | None = Field(
         default=None, max_length=100, description="An id from /v1/pack, with its bias and quant"
     )
-    bias: Int32Tensor | None = Field(default=None, description="[N] or [multi, N]")
+    bias: Int32Tensor | None = Field(default=None, description="[N] or [multi, N]; as {dtype, ...} also float32")
     plan: PlanOverrides | None = None
     budget_s: float = Field(default=0.25, gt=0, le=10, description="Seconds of timing; more give a narrower interval")
 
@@ -107,7 +109,7 @@ def _merge(stated: dict[str, tuple[int, str]], field: str, sizes: dict[str, int]
             raise refusal(field, f"has {name} = {size}, but {source} gives {name} = {known}")
 
 
-class Workload(Reply):
+class Computed(Reply):
     """What was computed."""
 
     a_dtype: str
@@ -136,7 +138,7 @@ class PlannedFor(Caches):
 class RunReply(Reply):
     id: str | None = Field(default=None, description="In /v1/runs")
     problem: Sizes
-    workload: Workload
+    workload: Computed
     plan: DescribedPlan
     timings: Timings
     gops: float = Field(description="2 × multiply-accumulates ÷ median_s ÷ 10⁹")

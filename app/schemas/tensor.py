@@ -10,6 +10,8 @@ import numpy as np
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import core_schema
 
+from gemm.spec import BadValueError
+
 DTYPES = ("int8", "uint8", "int32", "uint32", "int64", "float16", "float32")
 MAX_RANK = 8
 
@@ -25,35 +27,41 @@ def decode(value: object, list_dtype: str) -> np.ndarray:
     if isinstance(value, list):
         return _from_list(value, np.dtype(list_dtype))
     if not isinstance(value, dict) or set(value) not in ({"dtype", "shape", "base64"}, {"dtype", "shape", "data"}):
-        raise ValueError("a tensor is a nested list, {dtype, shape, base64} or {dtype, shape, data}")
+        raise BadValueError.saying(
+            "tensor", "a tensor is a nested list, {dtype, shape, base64} or {dtype, shape, data}"
+        )
     dtype, shape = _dtype(value["dtype"]), _shape(value["shape"])
     array = _from_base64(value["base64"], dtype) if "base64" in value else _from_list(value["data"], dtype)
     if array.size != math.prod(shape) or (array.ndim > 1 and array.shape != shape):
-        raise ValueError(f"shape is {list(shape)}, but the values sent have the shape {list(array.shape)}")
+        raise BadValueError.saying(
+            "tensor", f"shape is {list(shape)}, but the values sent have the shape {list(array.shape)}"
+        )
     return array.reshape(shape)
 
 
 def _dtype(name: object) -> np.dtype:
     if name not in DTYPES:
-        raise ValueError(f"dtype must be one of {', '.join(DTYPES)}, not {name!r}")
+        raise BadValueError.saying("tensor", f"dtype must be one of {', '.join(DTYPES)}, not {name!r}")
     return np.dtype(str(name))
 
 
 def _shape(shape: object) -> tuple[int, ...]:
     if not isinstance(shape, list) or len(shape) > MAX_RANK or any(type(size) is not int or size < 0 for size in shape):
-        raise ValueError(f"shape must be a list of up to {MAX_RANK} sizes")
+        raise BadValueError.saying("tensor", f"shape must be a list of up to {MAX_RANK} sizes")
     return tuple(shape)
 
 
 def _from_base64(text: object, dtype: np.dtype) -> np.ndarray:
     if not isinstance(text, str):
-        raise ValueError("base64 must be a string")
+        raise BadValueError.saying("tensor", "base64 must be a string")
     try:
         data = binascii.a2b_base64(text, strict_mode=True)
     except ValueError as error:
-        raise ValueError(f"base64 is not valid: {error}") from error
+        raise BadValueError.saying("tensor", f"base64 is not valid: {error}") from error
     if len(data) % dtype.itemsize:
-        raise ValueError(f"base64 holds {len(data)} bytes, which is no whole number of {dtype} values")
+        raise BadValueError.saying(
+            "tensor", f"base64 holds {len(data)} bytes, which is no whole number of {dtype} values"
+        )
     return np.frombuffer(data, dtype.newbyteorder("<")).astype(dtype, copy=False)
 
 
@@ -63,17 +71,19 @@ def _from_list(nested: object, dtype: np.dtype) -> np.ndarray:
     shape: list[int] = []
     while values and all(type(row) is list for row in values):
         if len({len(row) for row in values}) > 1 or len(shape) == MAX_RANK:
-            raise ValueError(f"the lists must be of equal length, and at most {MAX_RANK} deep")
+            raise BadValueError.saying("tensor", f"the lists must be of equal length, and at most {MAX_RANK} deep")
         shape.append(len(values[0]))
         values = [value for row in values for value in row]
     if not set(map(type, values)) <= ({int, float} if dtype.kind == "f" else {int}):
-        raise ValueError(f"every value must be {'a number' if dtype.kind == 'f' else 'an integer'}, for {dtype}")
+        raise BadValueError.saying(
+            "tensor", f"every value must be {'a number' if dtype.kind == 'f' else 'an integer'}, for {dtype}"
+        )
     try:
         with np.errstate(over="raise"):
             return np.array(values, dtype).reshape(shape)
     except (OverflowError, FloatingPointError) as error:
-        raise ValueError(
-            f"a value is out of range for {dtype}; send {{dtype, shape, data}} for another type"
+        raise BadValueError.saying(
+            "tensor", f"a value is out of range for {dtype}; send {{dtype, shape, data}} for another type"
         ) from error
 
 

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 from gemm.cpu import host
 from gemm.isa import find_kernel
-from gemm.ops.workbench import MOST_MACS
+from gemm.ops import MOST_MACS
 from gemm.plan import checked_overrides
 from gemm.plan.roofline import Roofline
 from gemm.tune.space import checked_values
@@ -21,7 +21,7 @@ from .graph import LogLine
 from .host import Host
 from .plan import PlanReply
 from .problem import ProblemRequest, Sizes
-from .run import Warmth, Workload, WorkloadRequest
+from .run import Computed, Warmth, WorkloadRequest
 
 
 class TuneRequest(WorkloadRequest, ProblemRequest):
@@ -42,12 +42,10 @@ class TuneRequest(WorkloadRequest, ProblemRequest):
     @field_validator("space")
     @classmethod
     def _check_space(cls, space: dict[str, Any] | None) -> dict[str, Any] | None:
-        try:
+        with blaming("space"):
             for name, values in checked_values(space).items():
                 for value in values:
                     checked_overrides({name: value})
-        except TypeError as error:
-            raise ValueError(str(error)) from error
         return space
 
     def check(self, settings: Settings) -> None:
@@ -140,7 +138,9 @@ class Machine(Reply):
 class Winner(Reply):
     verdict: str
     problem: Sizes
-    workload: str = Field(description="The types, output stage and epilogue that the winner is for")
+    workload: str = Field(description="The output stage and the steps that the winner is for")
+    a_dtype: str | None = Field(None, description="With encoding, null for a winner of version 0.1.0")
+    encoding: str | None = Field(None, description="Of the weights")
     threads: int = Field(description="The most that a plan could use")
     weights: Warmth
     machine: Machine
@@ -167,7 +167,7 @@ class TuneResult(Tuning):
     model_config = ConfigDict(extra="allow")
 
     host: Host
-    timed: Workload
+    timed: Computed
     record_id: str | None = Field(description="The winner's id in /v1/records, if it was stored")
     roof: Roofline | None = Field(None, description="The measured rates behind `roofline`, for the winner's threads")
     log: list[LogLine] = Field([], description="The op log of the winner")

@@ -3,31 +3,30 @@
 import contextlib
 import dataclasses
 import math
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from gemm import Graph, MatMul, PackedWeights
-from gemm.graph.forms import Forms
-from gemm.graph.log import Log
-from gemm.graph.nodes import ProductNode as Product
-from gemm.graph.nodes import label
+from gemm.lower import Log, Program, expected_values
+from gemm.lower import ProductNode as Product
+from gemm.ops import program_of
 from gemm.pack import pack
 from gemm.reference.steps import same_values
-from gemm.spec import Problem, stage_from_keywords
-from gemm.spec.epilogue import errors_within
+from gemm.spec import BadValueError, InputError, Problem, stage_from_keywords
+from gemm.spec.errors import in_node
 from gemm.tune.timing import measure
 
 from .. import limits
-from ..errors import refusal
+from ..errors import from_input, refusal
 from ..schemas.graph import GraphRequest, ProductNode, RandomTensor
 from ..schemas.host import this_host
 from ..schemas.run import b_sizes
 from ..settings import Settings
 from .control import SLOWEST_MACS_PER_S, Control
-from .run import _load as load_weights
+from .run import load_weights
+from .workload import log_lines
 
 Arrays = dict[str, np.ndarray]
 
@@ -48,12 +47,12 @@ def _run(request: GraphRequest, settings: Settings, control: Control) -> dict[st
     budget = _Budget(settings, forms)
     built = Graph(_nodes(request, budget), request.outputs, request.threads)
     names = _input_names(request)
-    results = built._forms({name: forms[name] for name in names})
+    results = program_of(built, {name: forms[name] for name in names})
     budget.add_results(results, forms)
     control.expect(budget.macs + int(len(request.nodes) * _COMPILE_S * SLOWEST_MACS_PER_S))
     is_random = any(isinstance(value, RandomTensor) for value in request.tensors.values())
     if not (is_random or request.dry_run):
-        nbytes = sum(results.values[name].nbytes for name in built.outputs)
+        nbytes = sum(results.types[name].nbytes for name in built.outputs)
         limits.check(settings, "max_body_bytes", "outputs", nbytes)
     inputs = {name: _values(request, name) for name in names}
     holders = _holders(request)
@@ -65,7 +64,8 @@ def _run(request: GraphRequest, settings: Settings, control: Control) -> dict[st
     budget.add_bytes("memory with scratch", planned.scratch_bytes)
     compared = built.compare(inputs, max_scratch_bytes=request.max_scratch_bytes) if request.compare else None
     run = built.bind(inputs, out, **options)
-    timing, expected = measure(run), built._reference(inputs)
+    timing = measure(run)
+    expected = expected_values(results.nodes, {**results.constants, **inputs}, results.types, built.outputs)
     return _logged(run.profile()) | {
         "timings": dataclasses.asdict(timing),
         "verified": all(same_values(array, expected[name]).all() for name, array in run.outputs.items()),
@@ -87,16 +87,16 @@ class _Budget:
         self._nbytes += nbytes
         limits.check(self._settings, "max_memory_bytes", field, self._nbytes)
 
-    def add_results(self, results: Forms, tensors: Arrays) -> None:
+    def add_results(self, results: Program, tensors: Arrays) -> None:
         largest = 0
         for node in results.nodes:
-            value = results.values[node.name]
-            self.macs += value.size * (node.op.weights.shape[-2] if isinstance(node, Product) else _STEP_MACS)
-            limits.check(self._settings, "max_macs", f"work up to {label(node.name)}", self.macs)
+            value = results.types[node.name]
+            self.macs += value.size * (node.layer.k if isinstance(node, Product) else _STEP_MACS)
+            limits.check(self._settings, "max_macs", f"work up to node {node.name!r}", self.macs)
             elements = max(value.size, *(tensors[name].size for name in node.operands.values() if name in tensors), 0)
             grown, largest = max(elements - largest, 0), max(elements, largest)
             nbytes = _COPIES_OF_A_VALUE * value.nbytes + _REFERENCE_BYTES * grown
-            self.add_bytes(f"memory up to {label(node.name)}", nbytes)
+            self.add_bytes(f"memory up to node {node.name!r}", nbytes)
 
 
 def _nodes(request: GraphRequest, budget: _Budget) -> list[dict[str, Any]]:
@@ -106,12 +106,12 @@ def _nodes(request: GraphRequest, budget: _Budget) -> list[dict[str, Any]]:
         if not isinstance(node, ProductNode):
             nodes.append(dict(node))
             continue
-        with errors_within(label(node.name)):
+        with in_node(node.name):
             if (node.b, node.weights) not in packed:
                 packed[node.b, node.weights] = _weights(request, node, budget)
             weights = packed[node.b, node.weights]
             columns = math.prod(weights.shape) // weights.shape[-2]
-            budget.add_bytes(f"memory up to {label(node.name)}", 2 * limits.PADDING * columns)
+            budget.add_bytes(f"memory up to node {node.name!r}", 2 * limits.PADDING * columns)
             stage = stage_from_keywords(**node.quant.keywords() if node.quant else {})
             op = MatMul(weights, stage, node.bias, request.threads, plan=node.plan.overrides() if node.plan else None)
         nodes.append(node.model_dump(include={"name", "a", "a_scale", "a_zero_point"}) | {"op": op})
@@ -120,17 +120,17 @@ def _nodes(request: GraphRequest, budget: _Budget) -> list[dict[str, Any]]:
 
 def _weights(request: GraphRequest, node: ProductNode, budget: _Budget) -> PackedWeights:
     if (node.b is None) == (node.weights is None):
-        raise ValueError("give b or weights, and not both")
-    field = f"memory up to {label(node.name)}"
+        raise BadValueError.saying("b", "give b or weights, and not both")
+    field = f"memory up to node {node.name!r}"
     if node.weights is not None:
         weights = load_weights(node.weights)
         budget.add_bytes(field, 3 * weights.nbytes)
         return weights
     if node.b not in request.tensors:
-        raise ValueError(f"b is the unknown tensor {node.b!r}: weights must be among the tensors")
+        raise BadValueError("b", f"is the unknown tensor {node.b!r}: weights must be among the tensors")
     b = _values(request, node.b)
     if b.ndim not in (2, 3) or not b.size:
-        raise ValueError(f"b must be [K, N] or [multi, K, N] with no empty dimension, not {list(b.shape)}")
+        raise BadValueError("b", f"must be [K, N] or [multi, K, N] with no empty dimension, not {list(b.shape)}")
     budget.add_bytes(field, 3 * limits.packed_bytes_at_most(Problem(m=1, **b_sizes(b))))
     return pack(b, threads=request.threads)
 
@@ -164,37 +164,30 @@ def _holders(request: GraphRequest) -> Arrays:
     return {name: _values(request, name).copy() for name in {window.tensor for window in request.into.values()}}
 
 
-def _window(request: GraphRequest, name: str, holders: Arrays, results: Forms) -> np.ndarray:
-    if name not in results.values:
+def _window(request: GraphRequest, name: str, holders: Arrays, results: Program) -> np.ndarray:
+    if name not in results.types:
         raise refusal(f"into.{name}", "no node has this name")
-    at, holder, shape = request.into[name].at, holders[request.into[name].tensor], results.values[name].shape
+    at, holder, shape = request.into[name].at, holders[request.into[name].tensor], results.types[name].shape
     if len(at) != holder.ndim:
         raise refusal(f"into.{name}.at", f"must hold {holder.ndim} indices, one for each axis of the tensor")
     sizes = (1,) * (holder.ndim - len(shape)) + shape
     if len(sizes) > holder.ndim or any(i + size > end for i, size, end in zip(at, sizes, holder.shape, strict=True)):
-        raise refusal(f"into.{name}", f"{label(name)} is {list(shape)}, and does not fit {list(holder.shape)} at {at}")
+        raise refusal(f"into.{name}", f"node {name!r} is {list(shape)}, and does not fit {list(holder.shape)} at {at}")
     window: list[Any] = [slice(i, i + size) for i, size in zip(at, sizes, strict=True)]
     return holder[*window, ...].reshape(shape)
 
 
 def _logged(log: Log) -> dict[str, Any]:
-    lines = [dataclasses.asdict(line) | {"text": str(line)} for line in log.lines]
-    return {"log": lines, "scratch_bytes": log.scratch_bytes, "host": this_host().model_dump()}
+    return {"log": log_lines(log), "scratch_bytes": log.scratch_bytes, "host": this_host().model_dump()}
 
 
 @contextlib.contextmanager
 def _blaming_nodes(request: GraphRequest) -> Iterator[None]:
-    """The library's errors start with a node's label, or with an argument's name."""
     try:
         yield
-    except (ValueError, TypeError) as error:
-        message = str(error)
-        for index, node in enumerate(request.nodes):
-            if message.startswith(f"{label(node.name)}:"):
-                raise refusal(f"nodes.{index}", message) from error
-        if named := re.match(r"nodes\[(\d+)\]\.name ", message):
-            raise refusal(f"nodes.{named[1]}.name", message[named.end() :]) from error
-        for argument, field in (("inputs: ", "tensors"), ("out: ", "into"), ("outputs", "outputs")):
-            if message.startswith(argument):
-                raise refusal(field, message.removeprefix(argument).lstrip(": ")) from error
-        raise
+    except InputError as error:
+        names = [node.name for node in request.nodes]
+        if error.node in names:
+            raise from_input(error, f"nodes.{names.index(error.node)}") from error
+        field = {"inputs": "tensors", "out": "into"}.get(error.field, error.field.replace("[", ".").replace("]", ""))
+        raise refusal(field, error.reason) from error

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gemm.ops.loop import Loop
+from gemm.ops import LoneStep
 from gemm.reference.steps import step_agrees
 from gemm.spec.epilogue import parse_step
 from gemm.spec.rope import KEYWORDS
@@ -67,7 +67,7 @@ def _timed(
 ) -> dict[str, Any]:
     out = np.empty(shape, result_type(step, [operand.dtype.name for operand in operands]))
     start = time.perf_counter()
-    run = Loop([step]).bind(dict(zip(step.inputs, operands, strict=True)), {step.result: out}, threads)
+    run = LoneStep(step).bind(dict(zip(step.inputs, operands, strict=True)), out, threads)
     compile_s = time.perf_counter() - start
     timing = measure(run)
     return {

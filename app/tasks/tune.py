@@ -3,18 +3,16 @@
 import warnings
 from typing import Any
 
+from gemm import ops
 from gemm.cpu import host as host_cpu
-from gemm.spec import Workload
-from gemm.tune.arena import Progress
-from gemm.tune.calibration import roofline_of, stored_rates
-from gemm.tune.result import Result
+from gemm.lower import log_of
+from gemm.tune import Progress, Result, calibration
 
 from ..errors import blaming_named
 from ..schemas.host import this_host
 from ..schemas.tune import TuneRequest
 from .control import Control
-from .oplog import log_of
-from .workload import FIELDS, build_op, describe_workload, operands_for
+from .workload import FIELDS, Requested, log_lines
 
 CACHES_NOT_USED = "The cache sizes given were not used: tuning measures this machine, with the caches that it has."
 
@@ -23,8 +21,6 @@ def tune(payload: dict[str, Any], control: Control) -> dict[str, Any]:
     request = TuneRequest.model_validate(payload)
     problem, host = request.problem(), this_host().model_dump()
     control.expect(problem.macs)
-    operands = operands_for(request, problem)
-    op = build_op(request, problem, operands)
 
     def report(progress: Progress) -> bool:
         so_far = {"phase": progress.phase, "tried": progress.trials, "host": host}
@@ -32,11 +28,14 @@ def tune(payload: dict[str, Any], control: Control) -> dict[str, Any]:
 
     with blaming_named(FIELDS | {"kernel": "space.kernel"}), warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always", RuntimeWarning)
-        result = op.tune(
+        asked = Requested(request, problem)
+        workload = asked.workload
+        result = ops.tune(
+            asked.product,
             problem.m,
             request.budget_s,
             batch=problem.batch,
-            a_dtype=operands.a.dtype,
+            a_dtype=workload.a_dtype,
             space=request.space,
             sweep=request.sweep,
             cold=request.cold,
@@ -44,17 +43,11 @@ def tune(payload: dict[str, Any], control: Control) -> dict[str, Any]:
         )
     assert isinstance(result, Result)
     notes = [str(warning.message) for warning in warned if warning.category is RuntimeWarning]
+    best, rates = result.best, calibration.stored_rates() if result.roofline else None
     return result.to_dict() | {
         "host": host,
-        "roof": _roof(result, op._output.out_type(operands.a.dtype).itemsize),
-        "log": log_of(op, problem, operands.a, result.best.plan, result.best.median_s),
-        "timed": describe_workload(request, operands, op).model_dump(),
+        "roof": rates and calibration.roofline_of(workload, best.plan, host_cpu(), rates, best.median_s).to_dict(),
+        "log": log_lines(log_of(asked.product.example_program(workload, best.plan), [best.median_s])),
+        "timed": asked.computed(),
         "notes": notes + [CACHES_NOT_USED] * request.names_target,
     }
-
-
-def _roof(result: Result, c_itemsize: int) -> dict[str, Any] | None:
-    if not (result.roofline and (rates := stored_rates())):
-        return None
-    workload = Workload(result.problem, c_dtype=f"int{8 * c_itemsize}", cold=result.weights == "cold")
-    return roofline_of(workload, result.best.plan, host_cpu(), rates).to_dict()

@@ -1,21 +1,16 @@
 """RoPE or elementwise steps on their own, as a kernel of a bundle. Rows and columns are inputs of the call."""
 
-from typing import Any
-
-import numpy as np
+from typing import Any, cast
 
 from gemm.cpu import Cpu
-from gemm.isa import Isa, best
-from gemm.ops.layout import lay_out
-from gemm.ops.loop import Launch, plan_loop
-from gemm.ops.operands import check_values
-from gemm.runtime import Argument
-from gemm.spec.epilogue import PRODUCT
+from gemm.isa import best
+from gemm.lower import epilogue_nodes, lower
+from gemm.spec.epilogue import PRODUCT, Epilogue
 from gemm.spec.errors import BadValueError
 from gemm.spec.steps import OPERANDS, rope_step
 
 from .objects import Objects
-from .operands import Operand, chain_slots, frequency_tables, operands_of, probe_arrays
+from .operands import CTensor, Operand, call_slots, frequency_tables, operands_of, types_of
 from .sample import LoopSample
 from .wanted import WantedLoop
 
@@ -35,21 +30,17 @@ class LoopKernel:
         rope = rope_step(steps)
         self.tables, self.head_dim = frequency_tables(rope), (rope and rope.head_dim) or 1
 
-        inputs, isa = {PRODUCT: self.source} | self.operands, best(cpu)
-        launch, small = self._probe(inputs, isa, 2, 2 * self.head_dim)
-        self.code, self.column_block = objects.add(launch.spec, isa), launch.arguments["column_block"]
-        _, large = self._probe(inputs, isa, 3, 2 * self.column_block)
+        inputs = {PRODUCT: self.source} | self.operands
+        tensors = inputs | {self.steps.result: self.result}
+        nodes = epilogue_nodes(Epilogue(steps))  # every operand comes with the call
+        program = lower(nodes, types_of(tensors, (), 2, 2 * self.head_dim), cpu, row_axes=1)
+        (launch,) = program.launches
+        self.code, self.column_block = objects.add(launch.spec, best(cpu)), cast(int, launch.arguments["column_block"])
         varying = {"rows0": "m", "columns": "call->n", "row_block": "rows", "row_blocks": "(m + rows - 1) / rows"}
         varying["column_blocks"] = f"(call->n + {self.column_block - 1}) / {self.column_block}"
-        varying |= chain_slots(launch.layout, inputs, self.result, "call->n")
-        self.slots = self.code.slots([small, large], varying)
+        varying |= call_slots(program, {name: CTensor.of(operand, "call->n") for name, operand in tensors.items()})
+        self.slots = self.code.slots(launch.arguments, varying)
         self.sample = LoopSample(self.steps, inputs, self.head_dim)
-
-    def _probe(self, inputs: dict[str, Operand], isa: Isa, *shape: int) -> tuple[Launch, dict[str, Argument]]:
-        arrays, outputs = probe_arrays(inputs, (), *shape), {self.steps.result: np.zeros(shape, self.result.dtype)}
-        check_values(self.steps.steps, arrays)
-        launch = plan_loop(lay_out(self.steps.steps, arrays, outputs, shape, row_axes=1), isa.target)
-        return launch, launch.arguments | launch.layout.arguments(arrays, outputs)
 
     def describe(self) -> dict[str, Any]:
         facts = {"name": self.name, "kind": self.kind, "names": self.names, "steps": str(self.steps)}

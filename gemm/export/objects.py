@@ -1,14 +1,14 @@
 """A bundle's object files, and the C that fills their arguments."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass
-
-import numpy as np
+from typing import Any
 
 from gemm.ir import ENTRY_POINT, Spec
 from gemm.isa import Isa
-from gemm.runtime import Argument, compiler
+from gemm.runtime import compiler
 from gemm.runtime.job import slot_value
 
 
@@ -22,16 +22,12 @@ class Object:
     def path(self) -> str:
         return f"objects/{self.symbol}.o"
 
-    def slots(self, probes: Sequence[Mapping[str, Argument]], varying: Mapping[str, str]) -> list[tuple[str, str]]:
-        """Each argument's name and C expression: that of `varying`, or else the number that the engine would pass.
-
-        `probes` are the engine's arguments for calls of different sizes, which must agree on every such number.
-        """
+    def slots(self, arguments: Mapping[str, Any], varying: Mapping[str, str]) -> list[tuple[str, str]]:
+        """Each argument's name and C expression: that of `varying`, or else the number that the engine would pass."""
         for name in set(self.fields) - varying.keys():
-            values = [probe[name] for probe in probes]
-            if isinstance(values[0], np.ndarray) or len(set(map(slot_value, values))) > 1:
+            if not isinstance(arguments[name], numbers.Real):
                 raise NotImplementedError(f"bundles have no source for the kernel's argument {name}")
-        return [(name, varying.get(name) or str(slot_value(probes[0][name]))) for name in self.fields]
+        return [(name, varying.get(name) or str(slot_value(arguments[name]))) for name in self.fields]
 
 
 class Objects:

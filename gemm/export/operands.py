@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gemm.codegen.rope import frequency_table
-from gemm.ops.layout import Layout
+from gemm.lower import At, Program, Stride, TensorType
 from gemm.spec.epilogue import PRODUCT, Epilogue
 from gemm.spec.errors import BadValueError
 from gemm.spec.rope import SECTIONS
-from gemm.spec.steps import OPERANDS, Step, value_types
+from gemm.spec.steps import OPERANDS, Step, value_checks, value_types
 
 from .names import identifier, unused
 from .objects import address
@@ -51,6 +52,9 @@ def operands_of(
     types = {PRODUCT: start_dtype}
     taken: set[str] = set()
     for step in epilogue.steps:
+        for name, check in value_checks(step):
+            if name in epilogue.constants:
+                check(epilogue.constants[name])
         for name, (role, allowed) in zip(step.inputs, OPERANDS[step.op].items(), strict=True):
             if name in types:
                 continue
@@ -80,37 +84,48 @@ def _extent(step: Step, role: str, name: str, given: np.ndarray | None) -> tuple
         return "scalar" if role in ("scale", "zero_point") else "column" if name in _PER_COLUMN_NAMES else "full", 0
     if given.size == 1:
         return "constant", 0
-    return "column" if given.ndim == 1 or given.size == given.shape[-1] else "row" if given.shape[
-        -1
-    ] == 1 else "full", 0
+    if given.size == given.shape[-1]:
+        return "column", 0
+    return "row" if given.shape[-1] == 1 else "full", 0
 
 
-def probe_arrays(
+class CTensor(NamedTuple):
+    """Where the C caller has a tensor: expressions for its address, and for the bytes from one row to the next."""
+
+    pointer: str
+    row_axis: int | None = None  # counted from the end
+    row_bytes: str = ""
+
+    @classmethod
+    def of(cls, operand: Operand, columns: str) -> "CTensor":
+        member, itemsize = f"call->{operand.member}", str(np.dtype(operand.dtype).itemsize)
+        return {
+            "constant": cls(f"&{operand.member}"),
+            "scalar": cls(f"&{member}"),
+            "positions": cls(member, -1, itemsize),
+            "row": cls(member, -2, itemsize),
+            "full": cls(member, -2, f"ROW_BYTES({member}, {columns})"),
+        }.get(operand.extent, cls(member))
+
+
+def types_of(
     operands: Mapping[str, Operand], leading: tuple[int, ...], rows: int, columns: int
-) -> dict[str, np.ndarray]:
-    """Arrays in the form that the C caller has them, for the engine to lay a chain out on."""
-    return {
-        name: np.full(operand.shape(leading, rows, columns), operand.role == "scale", operand.dtype)
-        if operand.constant is None
-        else operand.constant
-        for name, operand in operands.items()
-    }
+) -> dict[str, TensorType]:
+    return {name: TensorType.dense(each.dtype, each.shape(leading, rows, columns)) for name, each in operands.items()}
 
 
-def chain_slots(layout: Layout, inputs: Mapping[str, Operand], output: Operand, columns: str) -> dict[str, str]:
-    """The chain's arguments that depend on the call. The first of several row axes counts the multi."""
-    slots = {"frequencies": address("frequencies")}
-    named = zip(layout.chain.inputs, layout.input_names, strict=True)
-    pairs = [(slot.name, inputs[name]) for slot, name in named if name in inputs]
-    for slot, operand in [*pairs, (layout.chain.outputs[0].name, output)]:
-        member, itemsize = f"call->{operand.member}", np.dtype(operand.dtype).itemsize
-        slots[slot] = address({"constant": f"&{operand.member}", "scalar": f"&{member}"}.get(operand.extent, member))
-        if operand.extent == "positions":
-            slots[f"{slot}_column"] = f"m * {itemsize}"
-        elif operand.extent in ("full", "row"):
-            row = f"ROW_BYTES({member}, {columns})" if operand.extent == "full" else str(itemsize)
-            slots[f"{slot}_row0"] = f"m * {row}"
-            slots[f"{slot}_row{len(layout.rows) - 1}"] = row
+def call_slots(program: Program, tensors: Mapping[str, CTensor]) -> dict[str, str]:
+    """C for the arguments that are an address or a stride. Axes before the rows' own hold m rows each."""
+    (launch,), slots = program.launches, {}
+    for slot, value in launch.arguments.items():
+        if slot.endswith("frequencies"):
+            slots[slot] = address("frequencies")
+        elif isinstance(value, At):
+            slots[slot] = address(tensors[value.tensor].pointer)
+        elif isinstance(value, Stride) and (tensor := tensors[value.tensor]).row_axis:
+            axis = value.axis - len(program.types[value.tensor].shape)
+            if axis <= tensor.row_axis:
+                slots[slot] = "m * " * (axis < tensor.row_axis) + tensor.row_bytes
     return slots
 
 

@@ -1,45 +1,40 @@
 """A product as a kernel of a bundle: its plans, the layout of its packed weights, and each plan's arguments.
 
-The engine is asked for the arguments of a call, on arrays that are never read. Those that depend on the call or on
-the weights are then replaced by C expressions.
+The arguments of its program that depend on the call or on the weights become C expressions.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from gemm.codegen import GENERATOR_VERSION
-from gemm.codegen.finish import CHAIN_PREFIX
-from gemm.codegen.matmul import output_prefix
+from gemm.codegen.matmul import MatMulSpec, output_prefix
 from gemm.codegen.pack import PackSpec
 from gemm.codegen.prepare import stored_shift
 from gemm.cpu import Cpu
-from gemm.isa import Isa, Kernel, Layout, find_kernel
-from gemm.ops.activations import for_call
-from gemm.ops.fused import FusedOutput, make_output
-from gemm.ops.product import Product
+from gemm.isa import Isa, Kernel, Layout, best
+from gemm.lower import PRODUCT_OPERANDS, ByteLayer, ProductNode, Program, TensorType, epilogue_nodes, lower, own_name
 from gemm.pack import PackedWeights
 from gemm.pack.packer import blank, pack_arguments, require_weights
 from gemm.pack.weights import panels, sums
-from gemm.plan import Plan, choose
+from gemm.plan import Plan, checked_overrides
 from gemm.plan.values import round_up
-from gemm.runtime import Argument
 from gemm.runtime.buffers import ALIGNMENT
-from gemm.spec import Workload
-from gemm.spec.epilogue import Epilogue
+from gemm.spec.epilogue import PRODUCT, Epilogue
 from gemm.spec.errors import BadValueError
 from gemm.spec.steps import rope_step
 from gemm.tune.machine import digest
 
 from .objects import Object, Objects, address
-from .operands import Operand, chain_slots, frequency_tables, operands_of, probe_arrays
+from .operands import CTensor, Operand, call_slots, frequency_tables, operands_of, types_of
 from .sample import ProductSample
 from .wanted import WantedProduct
 
 _OUT = output_prefix(0)
+_A, _A_SCALE, _A_ZERO_POINT = (own_name(PRODUCT, field) for field in PRODUCT_OPERANDS)
 _IN_HEAD = ("b_zero_point", "c_zero_point", "out_min", "out_max")  # packed_head's members, named as the arguments
 
 
@@ -126,6 +121,11 @@ class ProductKernel:
         self.tag = digest([self.multi, self.k, self.n, repr(workload.key), offsets])
 
     @property
+    def takes_a_scale(self) -> bool:
+        """With each call."""
+        return not self.workload.folds_a and self.source.dtype != "float32" and self.workload.stage != "accumulate"
+
+    @property
     def thresholds(self) -> list[int]:
         """For each plan but the last, the largest M that is nearer to its own, as a ratio, than to the next one's."""
         return [math.isqrt(low.m * high.m) for low, high in zip(self.choices, self.choices[1:], strict=False)]
@@ -145,52 +145,52 @@ class ProductKernel:
         return blank(self._b, layout, lambda nbytes: np.zeros(nbytes, np.uint8))
 
     def _choice(self, m: int, wanted: WantedProduct) -> Choice:
-        rope = rope_step(self.workload.epilogue.steps)
-        n_multiple = (rope and rope.head_dim) or 1
-        workload = Workload(wanted.problem, n_multiple=n_multiple, threads=wanted.threads)
-        plan = choose(workload, self._cpu, overrides=wanted.plan)
-        kernel, rows = find_kernel(plan.kernel, self._cpu), max(plan.m_block, 2)
-        product, varying = self._probe(kernel, plan, rows)
-        code = self._objects.add(product.spec(), kernel.isa)
-        probed, items, scratch_bytes = product.arguments()
-        larger, *_ = self._probe(kernel, plan, 2 * rows + 1)[0].arguments()
-        columns = self._columns(kernel, {name: probed[name] for name in code.fields if name not in varying})
+        plan = self._lowered(m, wanted.plan or {}, wanted.threads).launches[0].plan
+        assert plan
+        # With a whole block of rows, no size but m depends on the call.
+        program = self._lowered(max(plan.m_block, 2), checked_overrides(plan), wanted.threads)
+        (launch,) = program.launches
+        spec = launch.spec
+        assert isinstance(spec, MatMulSpec)
+        code, own = (
+            self._objects.add(spec, spec.kernel.isa),
+            self._layer(spec.kernel.isa).arguments(spec.kernel, spec.a),
+        )
+        arguments = launch.arguments | {_OUT + name: value for name, value in own.items()}
+        varying = call_slots(program, self._tensors(program)) | {_OUT + name: f"head->{name}" for name in _IN_HEAD}
+        varying |= {"m": "m", "rows": "m", "row_blocks": f"(m + {plan.m_block - 1}) / {plan.m_block}"}
+        columns = self._columns(spec.kernel, {name: arguments[name] for name in code.fields if name not in varying})
         for name, at in {"b": columns.panels.at, **columns.offsets}.items():
             varying[_OUT + name] = address(f"packed + {at}")
-        launch = Launch(code, code.slots([probed, larger], varying), items // int(probed["row_blocks"]))
-        return Choice(m, plan, launch, scratch_bytes, wanted)
+        items = launch.items // cast(int, arguments["row_blocks"])
+        return Choice(m, plan, Launch(code, code.slots(arguments, varying), items), launch.scratch_bytes, wanted)
 
-    def _probe(self, kernel: Kernel, plan: Plan, rows: int) -> tuple[Product, dict[str, str]]:
-        """The engine's call for this many rows, and C for the arguments that depend on the call."""
-        a = np.zeros((self.multi, 1, rows, self.k), self.source.dtype)
-        c = np.zeros((self.multi, 1, rows, self.n), self.result.dtype)
-        steps_alone = Epilogue(self.workload.epilogue.steps)  # every operand comes with the call
-        output = make_output(self._blank(kernel.isa.layout), self.sample.stage, None, steps_alone)
-        varying = self._call_slots(plan)
-        if isinstance(output, FusedOutput):
-            output = output.for_call(a, c, inputs=probe_arrays(self.operands, c.shape[:2], rows, self.n))
-            chain = chain_slots(output.layout, self.operands, self.result, str(self.n))
-            for slot, name in zip(output.layout.chain.inputs, output.layout.input_names, strict=True):
-                chain.setdefault(slot.name, address(f"&head->{name}"))  # c_scale and c_zero_point
-            varying |= {_OUT + CHAIN_PREFIX + name: text for name, text in chain.items()}
-        return Product(kernel, plan, for_call(a, output.stage, output.per_row, None, None), [(output, c)]), varying
+    def _layer(self, isa: Isa) -> ByteLayer:
+        stage = self.sample.stage
+        return ByteLayer(self._blank(isa.layout), stage.before_steps() if self.workload.epilogue else stage, None)
 
-    def _call_slots(self, plan: Plan) -> dict[str, str]:
-        slots = {"m": "m", "rows": "m", "row_blocks": f"(m + {plan.m_block - 1}) / {plan.m_block}"}
-        slots |= {_OUT + name: f"head->{name}" for name in _IN_HEAD}
-        tensors = {
-            "a": ("call->a", f"ROW_BYTES(call->a, {self.k})"),
-            f"{_OUT}c": ("call->c", f"ROW_BYTES(call->c, {self.n})"),
-        }
-        for name in ("a_scale", "a_zero_point"):
-            tensors[name] = f"call->{name}s ? call->{name}s : &call->{name}", f"(call->{name}s ? 4 : 0)"
+    def _lowered(self, rows: int, overrides: Mapping[str, Any], threads: int | None) -> Program:
+        layer, leading = self._layer(best(self._cpu)), (self.multi, 1)
+        types = types_of(self.operands, leading, rows, self.n) | types_of({_A: self.source}, leading, rows, self.k)
+        if layer.per_row and self.source.dtype != "float32":
+            types[_A_SCALE] = TensorType.dense("float32", (*leading, rows))
+            types[_A_ZERO_POINT] = TensorType.dense("int32", (*leading, rows))
+        operands = {field: name for field in PRODUCT_OPERANDS if (name := own_name(PRODUCT, field)) in types}
+        steps = epilogue_nodes(Epilogue(self.workload.epilogue.steps), self.sample.stage, self.source.dtype)
+        return lower([ProductNode(PRODUCT, layer, operands, threads, overrides), *steps], types, self._cpu)
+
+    def _tensors(self, program: Program) -> dict[str, CTensor]:
+        tensors = {name: CTensor.of(operand, str(self.n)) for name, operand in self.operands.items()}
+        tensors |= {_A: CTensor.of(self.source, str(self.k)), program.outputs[0]: CTensor.of(self.result, str(self.n))}
+        tensors |= {name: CTensor(f"&head->{name}") for name in program.constants}  # c_scale and c_zero_point
+        for name, field in ((_A_SCALE, "a_scale"), (_A_ZERO_POINT, "a_zero_point")):
+            many = f"call->{field}s"
+            tensors[name] = CTensor(f"{many} ? {many} : &call->{field}", -1, f"({many} ? 4 : 0)")
         if self.workload.stage == "accumulate":
-            tensors["a_scale"] = "&call->a_zero_point", "0"  # read with the zero point, and never used
-        for name, (pointer, row) in tensors.items():
-            slots |= {name: address(pointer), f"{name}.multi": f"m * {row}", f"{name}.batch": "0", f"{name}.row": row}
-        return slots
+            tensors[_A_SCALE] = CTensor("&call->a_zero_point", -1, "0")  # read with the zero point, and never used
+        return tensors
 
-    def _columns(self, kernel: Kernel, arguments: dict[str, Argument]) -> Columns:
+    def _columns(self, kernel: Kernel, arguments: dict[str, Any]) -> Columns:
         layout, crossed = kernel.isa.layout, kernel.method.crossed
         a_shift = stored_shift(kernel, self.source.dtype) if self.workload.folds_a else 0
         if layout not in self.panels:
@@ -212,5 +212,5 @@ class ProductKernel:
             code, (probed, items) = self._objects.add(spec, isa), pack_arguments(spec, self._b, weights)
             varying = {name: address(f"packed + {offset}") for name, offset in offsets.items()}
             varying |= {"b": address("b"), "b.multi": str(self.k * self.n), "b.row": str(row), "b.column": str(column)}
-            packers.append(Launch(code, code.slots([probed], varying), items))
+            packers.append(Launch(code, code.slots(probed, varying), items))
         return Panels(at, sums_at, offsets["cross_sums"], totals.shape[-1], packers)

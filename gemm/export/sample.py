@@ -10,7 +10,7 @@ import numpy as np
 from gemm import reference
 from gemm.reference.elementwise import quantize
 from gemm.reference.steps import apply_step
-from gemm.spec import Dequantize, Requantize, stage_from_keywords
+from gemm.spec import Requantize, stage_from_keywords
 from gemm.spec.epilogue import PRODUCT, Epilogue
 from gemm.spec.steps import APPROXIMATE
 
@@ -170,7 +170,7 @@ class ProductSample(_Sample):
         (multi, k, n), stage = self._sizes, self.stage
         quantizes_last = isinstance(stage, Requantize) and not self._workload.folds_a
         if quantizes_last:
-            stage = Dequantize(**{key: getattr(stage, key) for key in Dequantize.__dataclass_fields__})
+            stage = stage.before_steps()
         rows = [_checked_rows(multi, m) for m in sizes]
         a = self.a.rows(np.hstack(rows), k)[:, None]
         products = reference.matmul(a, self.b.whole(multi, k, n), stage, self.columns["bias"].whole(multi, n))[:, 0]

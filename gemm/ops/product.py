@@ -1,123 +1,218 @@
-"""From arrays and a plan to a job: which code they need, and with what arguments."""
+"""A layer with its epilogue and the caller's wishes for its plan: what `MatMul` is a front for."""
 
 import dataclasses
-import functools
-import math
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from gemm.codegen.matmul import MatMulSpec, output_prefix
-from gemm.codegen.prepare import InputSpec, stored_shift
-from gemm.isa import Kernel
-from gemm.plan import Plan
-from gemm.plan.scratch import scratch_for
-from gemm.plan.values import ceil_div, round_up
-from gemm.runtime import Address, Argument, Code, Job, WrongResultError, load
-from gemm.spec import Problem
-from gemm.spec.checks import BYTE_RANGES
+from gemm.cpu import host
+from gemm.isa import best, find_kernel
+from gemm.lower import (
+    PRODUCT_OPERANDS,
+    QUANTIZED,
+    Arrays,
+    Binding,
+    ByteLayer,
+    Calls,
+    Node,
+    ProductNode,
+    Program,
+    StepNode,
+    TensorType,
+    epilogue_nodes,
+    expected_values,
+    lower,
+    own_name,
+    workload_of_op,
+)
+from gemm.pack import PackedWeights, pack
+from gemm.plan import Plan, checked_overrides
+from gemm.plan.values import MOST_THREADS
+from gemm.spec import Accumulate, BadTypeError, BadValueError, Dequantize, Problem, Requantize, Stage, Workload, checks
+from gemm.spec.epilogue import PRODUCT, Epilogue, operand_array, parse_epilogue
+from gemm.spec.stages import per_column
+from gemm.spec.steps import Step
+from gemm.tune.winners import Winners
 
-from .activations import FLOAT32, Activations, is_strided
-from .output import Output
+A, A_SCALE, A_ZERO_POINT = (own_name(PRODUCT, field) for field in PRODUCT_OPERANDS)
+_FIELDS = {own_name(PRODUCT, field): field for field in (*PRODUCT_OPERANDS, "bias")}
+_INTEGER_BIAS = (
+    "bias holds integers, which are added to the sums, and so are multiplied by the scale that is found for each "
+    "row of a float A. Give a float bias, which is added to the result."
+)
 
 
-def problem_of(a: np.ndarray, n: int) -> Problem:
-    multi, batch, m, k = (1, 1, *a.shape)[-4:]
-    return Problem(m, n, k, batch, multi)
-
-
-@dataclass(frozen=True, eq=False)
 class Product:
-    """One A, not empty, times each output's B, into the array that goes with it. All have been checked."""
+    """Its arguments are `MatMul`'s. A call's arrays go by the names that `arrays` gives them, and C by `result`."""
 
-    kernel: Kernel
-    plan: Plan
-    activations: Activations
-    outputs: Sequence[tuple[Output, np.ndarray]]
-
-    def job(self) -> Job:
-        spec = dataclasses.replace(self.spec(), whole=False)
-        inner = load(spec.inner, check=None)  # it is checked with each piece of code that calls it
-        addresses = {name: Address(inner, name) for name in spec.inner.names}
-        return self._job(load(spec, functools.partial(self._check, spec, addresses)), addresses)
-
-    def spec(self) -> MatMulSpec:
-        kernel, activations, a = self.kernel, self.activations, self.activations.a
-        outputs = tuple(output.spec(kernel, c) for output, c in self.outputs)
-        spec = InputSpec(
-            dtype=a.dtype.name,
-            k_tail=a.shape[-1] % kernel.isa.layout.k_step,
-            strided=is_strided(a),
-            row_sums=any(output.b_zero_point != "none" for output in outputs),
-            per_row=activations.zero_point is not None or activations.finds_scale,
-            finds_scale=activations.finds_scale,
+    def __init__(
+        self,
+        b: np.ndarray | PackedWeights,
+        stage: Stage,
+        bias: ArrayLike | None = None,
+        threads: int | None = None,
+        plan: Plan | Mapping[str, Any] | None = None,
+        epilogue: Sequence[Mapping[str, Any]] | Epilogue | None = None,
+    ) -> None:
+        self.stage, self.epilogue = stage, parse_epilogue(epilogue)
+        self.threads = host().cores if threads is None else checks.integer("threads", threads, 1, MOST_THREADS)
+        self.overrides = checked_overrides(plan)
+        isa = find_kernel(self.overrides["kernel"], host()).isa if "kernel" in self.overrides else best(host())
+        if not isinstance(b, PackedWeights):
+            b = pack(b, isa, self.threads)
+        elif b.layout != isa.layout:
+            b = pack(b.unpack(), isa, self.threads)
+        if not isinstance(stage, Stage):
+            raise BadTypeError("stage", f"must be Accumulate, Dequantize or Requantize, not {type(stage).__name__}")
+        own_stage = stage.before_steps() if self.epilogue else stage
+        is_float = (
+            bias is not None
+            and not isinstance(own_stage, Accumulate | Requantize)
+            and checks.holds_floats("bias", bias)
         )
-        needs_packing = spec.k_tail or spec.strided or spec.row_sums or stored_shift(kernel, spec.dtype)
-        if not (self.plan.pack_a or needs_packing) and kernel.can_read_a_in_place and a.dtype != FLOAT32:
-            problem = problem_of(a, 1)
-            rows_are_even = problem.batch == 1 or a.strides[-3] == problem.m * a.strides[-2]
-            spec = dataclasses.replace(spec, in_place=rows_are_even)
-        prefetch = self.plan.prefetch
-        return MatMulSpec(kernel, spec, outputs, min(prefetch, 1) if kernel.method.levels else prefetch)
+        self.layer = layer = ByteLayer(b, own_stage, None if is_float else bias)
+        self.float_bias = checks.reals("bias", bias, np.float32, positive=False) if is_float else None
+        if self.float_bias is not None:
+            per_column("bias", self.float_bias, layer.multi, layer.n)
+        self.epilogue.require_fit(layer.n, stage)
+        self.result = QUANTIZED if self.epilogue and isinstance(stage, Requantize) else self.epilogue.result
+        self.winners, self.calls = Winners(), Calls(self._lower, A, _FIELDS | {self.result: "out"})
+        self._call_inputs, self._rope = self.epilogue.call_inputs, self.epilogue.rope
 
-    def arguments(self) -> tuple[dict[str, Argument], int, int]:
-        """The kernel's arguments, its number of work items, and the scratch bytes of each thread."""
-        plan, problem = self.plan, problem_of(self.activations.a, 1)
-        rows = problem.batch * problem.m
-        m_block = min(plan.m_block, round_up(rows, self.kernel.out_height))
-        scratch = scratch_for(self.kernel, dataclasses.replace(plan, m_block=m_block), problem.k)
-        arguments = self.activations.arguments()
-        column_blocks = 0
-        for index, (output, c) in enumerate(self.outputs):
-            own = output.arguments(self.kernel, self.activations, c) | {"first_block": column_blocks}
-            arguments |= {output_prefix(index) + name: value for name, value in own.items()}
-            column_blocks += ceil_div(output.n, plan.n_block)
-        arguments |= scratch._asdict() | {
-            "m": problem.m,
-            "k": problem.k,
-            "rows": rows,
-            "m_block": m_block,
-            "n_block": plan.n_block,
-            "k_block": plan.k_block,
-            "row_blocks": ceil_div(rows, m_block),
-            "column_blocks": column_blocks,
-            "rows_first": plan.order == "rows",
-        }
-        return arguments, problem.multi * ceil_div(rows, m_block) * column_blocks, scratch.nbytes
+    @property
+    def bias(self) -> np.ndarray | None:
+        return self.layer.bias if self.float_bias is None else self.float_bias
 
-    def _job(self, code: Code, addresses: Mapping[str, Address]) -> Job:
-        arguments, items, scratch_bytes = self.arguments()
-        return Job(code, {**arguments, **addresses}, items, self.plan.threads, scratch_bytes)
+    def set_threads(self, threads: int) -> None:
+        self.threads = checks.integer("threads", threads, 1, MOST_THREADS)
+        self.calls.forget()
 
-    def _check(self, spec: MatMulSpec, addresses: Mapping[str, Address], code: Code) -> None:
-        trial = self._miniature(spec)
-        trial._job(code, addresses)()
-        for output, c in trial.outputs:
-            if not output.is_right(trial.activations, c):
-                raise WrongResultError(f"kernel {self.kernel.name} disagrees with the reference")
+    def own_nodes(self, name: str, operands: Mapping[str, str], **fields: Any) -> list[Node]:
+        """The product, and the step that adds a float bias. The last has this name. `fields` are a ProductNode's."""
+        node = ProductNode(name, self.layer, operands, self.threads, self.overrides, self.winners.plan_for)
+        node = dataclasses.replace(node, **fields)
+        if self.float_bias is None:
+            return [node]
+        sums, bias, values = own_name(name, "sums"), own_name(name, "bias"), self.float_bias
+        values = values[:, None, None] if values.ndim == 2 and len(values) > 1 else values.reshape(-1)
+        added = StepNode(Step("addf", (sums, bias), name), {bias: values}, sums, node.threads, node.scope)
+        return [dataclasses.replace(node, name=sums), added]
 
-    def _miniature(self, spec: MatMulSpec) -> "Product":
-        """A small product for the same code, with two blocks of each kind, every tail and the extreme values."""
-        kernel, rng = self.kernel, np.random.default_rng(0)
-        height, width, k_step = kernel.out_height, kernel.out_width, kernel.isa.layout.k_step
-        rows, k = 4 * height - 1, 3 * k_step + spec.a.k_tail
-        low, high = BYTE_RANGES[self.activations.byte_type]
-        a = rng.integers(low, high + 1, (2, 1, rows, k)).astype(spec.a.dtype)
-        a[1, 0, :2] = [[low], [high]]
-        activations = Activations(_laid_out(a, spec.a.strided))
-        if spec.a.per_row and not spec.a.finds_scale:
-            scale, zero_point = rng.uniform(0.5, 2, a.shape[:-1]), rng.integers(low, high + 1, a.shape[:-1])
-            activations = Activations(activations.a, scale.astype(np.float32), zero_point.astype(np.int32))
-        outputs = []
-        for (output, _), own in zip(self.outputs, spec.outputs, strict=True):
-            small = output.miniature(kernel.isa, k, 2 * width + kernel.isa.layout.width + own.n_tail, rows, rng)
-            c = np.zeros((2, 1, rows, small.n), small.out_type(a.dtype))
-            outputs.append((small, _laid_out(c, own.strided)))
-        n_block = math.lcm(2 * width, *(small.n_multiple for small, _ in outputs))
-        plan = dataclasses.replace(self.plan, m_block=2 * height, n_block=n_block, k_block=2 * k_step, threads=1)
-        return Product(kernel, plan, activations, outputs)
+    def nodes(
+        self, a_dtype: np.dtype, given: Sequence[str] = (A,), overrides: Mapping[str, Any] | None = None
+    ) -> list[Node]:
+        operands = {field: name for field in PRODUCT_OPERANDS if (name := own_name(PRODUCT, field)) in given}
+        own = self.own_nodes(PRODUCT, operands, overrides={**self.overrides, **(overrides or {})})
+        return [*own, *epilogue_nodes(self.epilogue, self.stage, a_dtype)]
 
+    def workload(self, m: int, batch: int, a_dtype: np.dtype, cold: bool = False) -> Workload:
+        m, batch = checks.integer("m", m, 1, 2**31 - 1), checks.integer("batch", batch, 1, 2**31 - 1)
+        problem, c_dtype = Problem(m, self.layer.n, self.layer.k, batch, self.layer.multi), self.c_dtype(a_dtype)
+        return dataclasses.replace(workload_of_op(self.nodes(a_dtype), problem, a_dtype, c_dtype), cold=cold)
 
-def _laid_out(array: np.ndarray, strided: bool) -> np.ndarray:
-    return np.asfortranarray(array) if strided else array
+    def c_dtype(self, a_dtype: np.dtype) -> np.dtype:
+        """If the call's inputs have their usual types."""
+        if self.epilogue and self.result != QUANTIZED:
+            return np.dtype(self.epilogue.types()[self.result])
+        return self.stage.out_type(a_dtype if a_dtype.kind != "f" else np.int8)
+
+    def arrays(
+        self,
+        a: np.ndarray,
+        a_scale: ArrayLike | None = None,
+        a_zero_point: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        inputs: Arrays | None = None,
+    ) -> dict[str, Any]:
+        """The inputs of a call, with numbers and lists made arrays. An array of the right type is checked later."""
+        arrays: dict[str, Any] = {A: a}
+        if a_scale is not None:
+            is_ready = type(a_scale) is np.ndarray and a_scale.dtype.char == "f"
+            arrays[A_SCALE] = a_scale if is_ready else checks.scales("a_scale", a_scale)
+        if a_zero_point is not None:
+            is_ready = type(a_zero_point) is np.ndarray and a_zero_point.dtype.char == "i"
+            arrays[A_ZERO_POINT] = (
+                a_zero_point if is_ready else checks.integers("a_zero_point", a_zero_point, *checks.INT32_RANGE)
+            )
+        if inputs:
+            if not isinstance(inputs, dict):
+                raise BadTypeError("inputs", "must be a dict from names to arrays")
+            for name, given in inputs.items():
+                if name not in self._call_inputs:
+                    raise BadValueError.at("inputs", f"no step of the epilogue takes an input named {name!r}")
+                is_ready = type(given) is np.ndarray
+                arrays[name] = given if is_ready else operand_array(name, given, self._call_inputs[name].types)
+        if (rope := self._rope) and rope.rotation:
+            name = rope.inputs[1]
+            if positions is not None:
+                is_ready = type(positions) is np.ndarray
+                arrays[name] = positions if is_ready else operand_array("positions", positions, ("int32", "int64"))
+            elif name not in arrays and name in self._call_inputs and getattr(a, "ndim", 0) > 1:
+                arrays[name] = rope.rotation.counted_positions(a.shape[-2])
+        elif positions is not None:
+            raise BadValueError("positions", "are for an epilogue with a rope step")
+        return arrays
+
+    def add_outputs(self, arrays: dict[str, Any], outputs: Arrays) -> None:
+        """Adds the arrays in which the results of named steps are stored too."""
+        if not isinstance(outputs, dict) or not all(isinstance(array, np.ndarray) for array in outputs.values()):
+            raise BadTypeError("outputs", "must be a dict from names to arrays")
+        for name, array in outputs.items():
+            if name == self.result:
+                raise BadValueError.at("outputs", f"{name!r} is the last value, which goes to C")
+            if name != PRODUCT and all(name != step.result for step in self.epilogue.steps):
+                raise BadValueError.at("outputs", f"no step has a result named {name!r}")
+            arrays[name] = array
+
+    def bind(self, arrays: Arrays, plan: Plan | Mapping[str, Any] | None = None) -> Binding:
+        """`arrays` holds C too."""
+        return self.calls.compile(arrays, checked_overrides(plan)).bind([*arrays.values()])
+
+    def reference(self, arrays: Arrays) -> np.ndarray:
+        """What a call with these inputs must give."""
+        program = self.calls.lower(arrays, {})
+        return expected_values(program.nodes, {**program.constants, **arrays}, program.types, [self.result])[
+            self.result
+        ]
+
+    def example_inputs(self, a: np.ndarray) -> dict[str, np.ndarray]:
+        """Something to time with, for each input of the epilogue but the positions. One named bias is a row."""
+        random, types, shape = np.random.default_rng(0), self.epilogue.types(), (*a.shape[:-1], self.layer.n)
+        shapes = {"weights": (shape[-2], self.epilogue.n_multiple), "scale": (), "zero_point": ()}
+        found = {}
+        for name, operand in self._call_inputs.items():
+            if operand.name != "positions":
+                values = random.random(shapes.get(operand.name, shape[-1:] if name == "bias" else shape), np.float32)
+                found[name] = np.asarray(values / 2 + 0.5, types[name])
+        return found
+
+    def example_program(self, workload: Workload, plan: Plan) -> Program:
+        """Of a call with the example inputs. Nothing is compiled."""
+        problem = workload.problem
+        a = np.empty((problem.multi, problem.batch, problem.m, problem.k), workload.a_dtype)  # never read
+        arrays = self.arrays(a, self.example_scale(a.dtype), inputs=self.example_inputs(a))
+        return self.calls.lower(arrays, checked_overrides(plan))
+
+    def example_scale(self, a_dtype: np.dtype) -> float | None:
+        """A's, if a call must bring one."""
+        return (
+            1 / 128 if a_dtype.kind != "f" and isinstance(self.stage, Dequantize) and not self.stage.a_scale else None
+        )
+
+    def _lower(self, types: Mapping[str, TensorType], overrides: Mapping[str, Any] | None) -> Program:
+        """`overrides` is None unless the call is being bound."""
+        for name in self._call_inputs.keys() - types.keys():
+            raise BadValueError("inputs", f"must hold {name!r}, which the epilogue reads")
+        if (
+            types[A].dtype.kind == "f"
+            and A_SCALE not in types
+            and self.layer.bias is not None
+            and self.layer.bias.any()
+        ):
+            warnings.warn(_INTEGER_BIAS, UserWarning, stacklevel=2)
+        nodes = self.nodes(types[A].dtype, list(types), overrides)
+        outputs = [node.name for node in nodes if node.name in types or node.name == self.result]
+        return lower(nodes, types, host(), outputs, fields=_FIELDS | {self.result: "out" if overrides is None else "c"})

@@ -11,10 +11,9 @@ from gemm.spec.rope import Rotation
 from gemm.spec.rope_config import read_hf_config
 from gemm.spec.steps import OPERANDS, Step
 
-from .elementwise import check_array
-from .loop import BoundLoop, Loop
+from .steps import OUT, BoundLoop, LoneStep, require_array
 
-_WITH_WEIGHTS = Loop([Step("rope_with_weights", ("x", "weights"), "out")])
+_WITH_WEIGHTS = LoneStep(Step("rope_with_weights", ("x", "weights"), OUT))
 
 
 class Rope:
@@ -53,17 +52,14 @@ class Rope:
 
     def __call__(self, x: np.ndarray, positions: Any, out: np.ndarray | None = None) -> np.ndarray:
         """`positions` is [tokens] or [batch, tokens], behind an axis of 4 in the modes with sections."""
-        inputs, out = self._inputs(x, positions), _output(x, out)
-        self._loop(inputs, {"out": out}, self._threads)
-        return out
+        return self._step(self._inputs(x, positions), out, self._threads)
 
     def bind(self, x: np.ndarray, positions: Any, out: np.ndarray) -> BoundLoop:
         """Check once. Each call of the result reads the current x and positions, and fills `out`, which may be x."""
-        check_array("out", out)
-        return self._loop.bind(self._inputs(x, positions), {"out": _output(x, out)}, self._threads)
+        return self._step.bind(self._inputs(x, positions), out, self._threads)
 
     def _use(self, rotation: Rotation, head_dim: int | None) -> None:
-        self._loop = Loop([Step("rope", ("x", "positions"), "out", rotation=rotation)])
+        self._step = LoneStep(Step("rope", ("x", "positions"), OUT, rotation=rotation))
         self._head_dim = head_dim
 
     def _inputs(self, x: np.ndarray, positions: Any) -> dict[str, np.ndarray]:
@@ -80,17 +76,13 @@ def rope_with_weights(
 ) -> np.ndarray:
     """RoPE from a table. Row t of `weights` holds token t's cosines, then its sines; pairs are NeoX's."""
     _check_x(x)
-    check_array("weights", weights)
-    out = _output(x, out)
-    _WITH_WEIGHTS({"x": x, "weights": weights}, {"out": out}, threads)
-    return out
+    return _WITH_WEIGHTS({"x": x, "weights": weights}, out, threads)
 
 
 class BoundRopeWithWeights:
     """Each call reads the current x and weights, and fills `out`."""
 
     def __init__(self, x: np.ndarray, weights: np.ndarray, out: np.ndarray, threads: int | None) -> None:
-        check_array("weights", weights)
         self._weights, self._threads = weights, threads
         self.rebind(x, out)
 
@@ -100,8 +92,7 @@ class BoundRopeWithWeights:
     def rebind(self, x: np.ndarray, out: np.ndarray) -> None:
         """Use other arrays from now on. Another batch, token or head count needs no compiling."""
         _check_x(x)
-        check_array("out", out)
-        self._run = _WITH_WEIGHTS.bind({"x": x, "weights": self._weights}, {"out": _output(x, out)}, self._threads)
+        self._run = _WITH_WEIGHTS.bind({"x": x, "weights": self._weights}, out, self._threads)
 
 
 def bind_rope_with_weights(
@@ -112,19 +103,10 @@ def bind_rope_with_weights(
 
 
 def _check_x(x: np.ndarray) -> None:
-    check_array("x", x)
+    require_array("x", x)
     if x.dtype.char not in "fe":
         raise BadTypeError("x", f"must be float32 or float16, not {x.dtype}")
     if x.ndim < 3:
         raise BadValueError(
             "x", f"must be [batch, tokens, heads, head_dim] or [tokens, heads, head_dim]: {list(x.shape)}"
         )
-
-
-def _output(x: np.ndarray, out: np.ndarray | None) -> np.ndarray:
-    if out is None:
-        return np.empty(x.shape, x.dtype)
-    check_array("out", out)
-    if out.shape != x.shape:
-        raise BadValueError("out", f"must have x's shape, {list(x.shape)}, not {list(out.shape)}")
-    return out

@@ -4,6 +4,7 @@ import dataclasses
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,12 @@ class PackedWeights:
 
     def __repr__(self) -> str:
         return f"PackedWeights({self.dtype}{list(self.shape)}, layout {self.layout})"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Unpickled bytes may lie anywhere, and kernels are fastest on aligned ones."""
+        data = buffers.allocate(state["_data"].nbytes)
+        data[:] = state["_data"]
+        vars(self).update(state, _data=data)
 
     @property
     def nbytes(self) -> int:

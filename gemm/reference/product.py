@@ -22,8 +22,8 @@ def matmul(
     a_zero_point: ArrayLike | None = None,
 ) -> np.ndarray:
     """What `MatMul(b, stage, bias)(a, a_scale=..., a_zero_point=...)` returns."""
-    if a.dtype == np.float32:
-        a, a_scale, a_zero_point = quantize_rows(a, a_scale, a_zero_point)
+    if a.dtype.kind == "f":
+        a, a_scale, a_zero_point = quantize_rows(a.astype(np.float32, copy=False), a_scale, a_zero_point)
     k, n = b.shape[-2:]
     b = b.reshape(-1, k, n)
     multi = len(b)

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import math
 import mmap
 from typing import Any
 
@@ -12,11 +13,19 @@ _HUGE_PAGE = 2 << 20
 
 # An array's data pointer follows its object header. Reading it there takes a tenth of the time of `ctypes.data`.
 _DATA_OFFSET = object.__basicsize__
-_pointer_at = ctypes.c_size_t.from_address
+_data_pointers = ctypes.cast(_DATA_OFFSET, ctypes.POINTER(ctypes.c_size_t))  # indexed by an array's id, in words
 
 
 def address(array: np.ndarray[Any, Any]) -> int:
-    return _pointer_at(id(array) + _DATA_OFFSET).value
+    return _data_pointers[id(array) >> 3]
+
+
+def addresses(arrays: list[np.ndarray[Any, Any]]) -> list[int]:
+    return [_data_pointers[id(array) >> 3] for array in arrays]
+
+
+def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    return allocate(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
 
 
 def allocate(nbytes: int) -> np.ndarray[Any, Any]:

@@ -1,9 +1,11 @@
-"""A kernel with its arguments, ready to run on the pool."""
+"""Generated code with its arguments, ready to run on the pool."""
 
+import ctypes
 import struct
 import threading
+import time
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,11 @@ from .pool import pool
 
 Argument = int | float | np.ndarray[Any, Any]  # a float goes as float32, an array as its address
 _HEADER_SLOTS = len(JOB_HEADER)
+_ITEMS, _THREADS, _STRIDE, _FIRST = map(JOB_HEADER.index, ("items", "threads", "scratch_stride", "first_item"))
+
+# Python sees Ctrl-C only between launches, so a long job runs in slices of its window.
+_SLICE_S = 0.25
+_FIRST_SLICE_WORK = 1 << 29  # for each thread: about that long on the slowest boards
 
 
 class _Scratch(threading.local):
@@ -46,43 +53,107 @@ def slot_value(argument: Argument) -> int:
 class Job:
     """Calling it runs `items` work items. It keeps its code and its arrays alive.
 
-    `arguments` may name more than the kernel reads; one that it reads and that is missing is a `KeyError`.
+    `arguments` may name more than the code reads; one that it reads and that is missing is a `KeyError`.
+    `work` is about how many multiplications all the items take.
     """
 
-    __slots__ = ("_address", "_arguments", "_code", "_pool", "_slots", "_total_scratch", "threads")
+    __slots__ = ("_code", "_kept", "_pool", "_slice", "slots", "threads")
 
     def __init__(
-        self, code: Code, arguments: Mapping[str, Argument], items: int, threads: int = 1, scratch_bytes: int = 0
+        self,
+        code: Code,
+        arguments: Mapping[str, Argument],
+        items: int,
+        threads: int = 1,
+        scratch_bytes: int = 0,
+        work: int = 0,
     ) -> None:
-        self._code, self._arguments, self._pool = code, dict(arguments), pool()
-        self.threads = max(1, min(threads, items, MOST_THREADS))
-        stride = scratch_bytes + -scratch_bytes % buffers.ALIGNMENT
-        self._total_scratch = stride * self.threads
-        self._slots = array("q", (code.address(ENTRY_POINT), items, self.threads, stride, 0))
-        self._slots.extend(slot_value(arguments[name]) for name in code.slots)
-        self._address = self._slots.buffer_info()[0]
+        self._code, self._pool = code, pool()
+        self._kept = {_HEADER_SLOTS + slot: arguments[name] for name, slot in code.slots.items()}
+        self.slots = array("q", (code.address(ENTRY_POINT), *[0] * (_HEADER_SLOTS - 1)))
+        self.slots.extend(map(slot_value, self._kept.values()))
+        self._set_window(items, threads, scratch_bytes, work)
 
-    def run(self, address: int = 0) -> None:
-        """`address` is that of a changed copy of the slots."""
-        workers = self._pool
-        if self._total_scratch > scratch.nbytes:
-            scratch.resize(self._total_scratch)
-        if self.threads > workers.threads:
-            workers.grow(self.threads)
-        workers.launch(workers.seats, address or self._address, scratch.address)
+    def _set_window(self, items: int, threads: int, scratch_bytes: int, work: int) -> None:
+        slots = self.slots
+        self.threads = threads = max(1, min(threads, items, MOST_THREADS))
+        slots[_ITEMS], slots[_THREADS], slots[_STRIDE] = (
+            items,
+            threads,
+            scratch_bytes + -scratch_bytes % buffers.ALIGNMENT,
+        )
+        self._slice = (
+            max(items * threads * _FIRST_SLICE_WORK // work, threads) if work > threads * _FIRST_SLICE_WORK else 0
+        )
+
+    def slot(self, name: str) -> int | None:
+        """Where in `slots` an argument is, if the code reads it."""
+        return _HEADER_SLOTS + self._code.slots[name] if name in self._code.slots else None
+
+    def argument(self, slot: int) -> Argument:
+        return self._kept[slot]
+
+    def changed(self, arguments: Mapping[int, Argument]) -> "Job":
+        """A copy with other arguments in these slots."""
+        job = object.__new__(Job)
+        job._code, job._pool, job._slice, job.threads = self._code, self._pool, self._slice, self.threads
+        job.slots, job._kept = self.slots[:], {**self._kept, **arguments} if arguments else self._kept
+        for slot, argument in arguments.items():
+            job.slots[slot] = slot_value(argument)
+        return job
+
+    def resized(self, sizes: Mapping[str, int], items: int, threads: int, scratch_bytes: int, work: int) -> "Job":
+        """A copy with other whole numbers for these arguments, and another window."""
+        job, slot_of = self.changed({}), self._code.slots
+        for name, size in sizes.items():
+            if name in slot_of:
+                job.slots[_HEADER_SLOTS + slot_of[name]] = size
+        job._set_window(items, threads, scratch_bytes, work)
+        return job
+
+    def run(self, slots: "array[int] | None" = None) -> None:
+        """`slots` is a changed copy of the job's own, for this run alone."""
+        slots, workers = slots or self.slots, self._pool
+        if self._slice:
+            self._run_in_slices(slots[:])
+            return
+        threads = slots[_THREADS]
+        if threads > workers.threads or threads * slots[_STRIDE] > scratch.nbytes:
+            self._make_room(slots)
+        workers.launch(workers.seats, slots.buffer_info()[0], scratch.address)
 
     __call__ = run
 
-    def set(self, name: str, argument: Argument) -> None:
-        """Change one argument for every later run."""
-        if (slot := self._code.slots.get(name)) is not None:
-            self._slots[_HEADER_SLOTS + slot] = slot_value(argument)
-            self._arguments[name] = argument
+    def run_here(self, slots: "array[int]", items: range) -> None:
+        """These items, on the calling thread. `slots` is a copy of the job's own, and is changed."""
+        slots[_FIRST], slots[_ITEMS], slots[_THREADS] = items.start, items.stop, 1
+        self._launch(slots)
 
-    def run_with(self, changes: Iterable[tuple[str, Argument]]) -> None:
-        """Run once with some arguments changed. Several threads may do so at once."""
-        slots, slot_of = self._slots[:], self._code.slots
-        for name, argument in changes:
-            if name in slot_of:
-                slots[_HEADER_SLOTS + slot_of[name]] = slot_value(argument)
-        self.run(slots.buffer_info()[0])
+    def quickest_call(self, holds_gil: bool) -> tuple[Any, ...]:
+        """A function and its arguments. With no pool and no conversion, a call costs less than one of NumPy's."""
+        slots, word = self.slots, ctypes.c_void_p.from_param
+        if self.threads > 1 or slots[_STRIDE] or self._slice:
+            return (self.run,)
+        function = (ctypes.PYFUNCTYPE if holds_gil else ctypes.CFUNCTYPE)(None)(slots[0])
+        function.argtypes = None  # type: ignore[assignment]
+        return function, word(slots.buffer_info()[0] + 8 * _HEADER_SLOTS), None, None, word(slots[_ITEMS]), None
+
+    def _make_room(self, slots: "array[int]") -> None:
+        if slots[_THREADS] > self._pool.threads:  # the system may refuse some
+            self.threads = slots[_THREADS] = self.slots[_THREADS] = min(self.threads, self._pool.grow(self.threads))
+        if (nbytes := slots[_THREADS] * slots[_STRIDE]) > scratch.nbytes:
+            scratch.resize(nbytes)
+
+    def _launch(self, slots: "array[int]") -> None:
+        self._make_room(slots)
+        self._pool.launch(self._pool.seats, slots.buffer_info()[0], scratch.address)
+
+    def _run_in_slices(self, slots: "array[int]") -> None:
+        """Each slice is sized by the time of the one before, so a fast machine soon needs few."""
+        items, first = slots[_ITEMS], 0
+        while first < items:
+            slots[_FIRST], slots[_ITEMS] = first, (end := min(first + self._slice, items))
+            start = time.perf_counter()
+            self._launch(slots)
+            self._slice = max(int((end - first) * _SLICE_S / max(time.perf_counter() - start, 1e-6)), self.threads)
+            first = end

@@ -1,5 +1,6 @@
 """Numbers from users, checked. Each error names its field."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,16 @@ def integers(field: str, given: Any, low: int, high: int) -> np.ndarray:
     values = _numbers(field, given)
     if values.dtype.kind not in "iu" and not (values.dtype == object and all(type(v) is int for v in values.flat)):
         raise BadTypeError(field, f"must hold integers, not {values.dtype}")
-    for extreme in extremes(values):
+    require_range(field, values, low, high)
+    return values.astype(np.int32, order="C")
+
+
+def require_range(field: str, values: np.ndarray, low: int, high: int) -> tuple[int, ...]:
+    """Returns the extremes."""
+    for extreme in (found := extremes(values)):
         if not low <= extreme <= high:
             raise BadValueError(field, f"must be from {low} to {high}, not {extreme}")
-    return values.astype(np.int32, order="C")
+    return found
 
 
 def integer(field: str, given: Any, low: int, high: int) -> int:
@@ -66,7 +73,24 @@ def real(field: str, given: Any, *, positive: bool = True) -> float:
 
 
 def scales(field: str, given: Any) -> np.ndarray:
+    if type(given) in (float, np.float32) and 1e-30 < given < 1e30:
+        return np.array(given, np.float32)
     return reals(field, given, np.float32)
+
+
+def require_scales(field: str, values: np.ndarray) -> None:
+    for extreme in extremes(values):
+        if not 0 < extreme < math.inf:
+            raise BadValueError(field, f"must be positive and finite as a float32, not {extreme}")
+
+
+def weight_scales(field: str, given: Any) -> np.ndarray:
+    """They are only ever multiplied by. A pruned column has 0, and some quantizers write signed ones."""
+    return reals(field, given, np.float32, positive=False)
+
+
+def holds_floats(field: str, given: Any) -> bool:
+    return _numbers(field, given).dtype.kind == "f"
 
 
 def require_in_type(field: str, low: int, high: int, dtype: np.dtype, owner: str) -> None:

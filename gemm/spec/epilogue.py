@@ -1,21 +1,27 @@
 """Reads steps as users write them: `{"op": "mulf", "rhs": 0.5}`."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .checks import integer
-from .errors import BadTypeError, BadValueError
+from .errors import BadTypeError, BadValueError, within
 from .rope import KEYWORDS, MAX_HEAD_DIM, Rotation
 from .rope_config import read_hf_config
-from .steps import MAX_STEPS, OPERANDS, RESULT_TYPES, ROPES, Step, rope_step
+from .stages import Requantize, Stage
+from .steps import MAX_STEPS, OPERANDS, RESULT_TYPES, ROPES, Step, chain_inputs, rope_step, value_checks, value_types
 
 PRODUCT = "product"  # the name of a GEMM's float32 result, which an epilogue starts from
 POSITIONS = "positions"
+
+
+class CallInput(NamedTuple):
+    name: str  # of the operand that it is, such as rhs
+    types: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +35,51 @@ class Epilogue:
     def result(self) -> str:
         return self.steps[-1].result if self.steps else PRODUCT
 
+    @property
+    def rope(self) -> Step | None:
+        return rope_step(self.steps)
+
+    @property
+    def n_multiple(self) -> int:
+        """Columns that must lie in one n block."""
+        return math.lcm(*(step.n_multiple for step in self.steps))
+
+    @property
+    def call_inputs(self) -> dict[str, CallInput]:
+        wanted = set(chain_inputs(self.steps)) - {PRODUCT, *self.constants}
+        operands = ((operand, name, step) for step in self.steps for operand, name in step.operands.items())
+        return {
+            name: CallInput(operand, OPERANDS[step.op][operand]) for operand, name, step in operands if name in wanted
+        }
+
+    def types(self, start: str = "float32") -> dict[str, str]:
+        """Of each value, if the inputs of the call have their usual ones."""
+        types = {PRODUCT: start} | {name: array.dtype.name for name, array in self.constants.items()}
+        inputs = self.call_inputs
+        for step in self.steps:
+            for name in inputs.keys() & step.inputs:
+                types.setdefault(
+                    name, types[step.inputs[0]] if inputs[name].name == "weights" else inputs[name].types[0]
+                )
+            types = value_types([step], types)
+        return types
+
+    def require_fit(self, n: int, stage: Stage) -> None:
+        """Refuses steps that no call of a product with this stage could run."""
+        for step in self.steps:
+            if n % step.n_multiple:
+                raise BadValueError(step.field("head_dim"), f"({step.n_multiple}) must divide N ({n})")
+            for name, check in value_checks(step):
+                if name in self.constants:
+                    check(self.constants[name])
+        if (dtype := self.types()[self.result]) != "float32" and isinstance(stage, Requantize):
+            raise BadTypeError("c_scale", f"needs an epilogue that ends in float32, not in {dtype}")
+
     def __bool__(self) -> bool:
         return bool(self.steps)
 
     def __str__(self) -> str:
-        return "+".join(step.op + (f"({step.head_dim})" if step.head_dim else "") for step in self.steps)
+        return "+".join(step.title for step in self.steps)
 
 
 def parse_epilogue(specs: Sequence[Mapping[str, Any]] | Epilogue | None) -> Epilogue:
@@ -88,7 +134,7 @@ def parse_step(
         names.append(given if isinstance(given, str) else step.field(operand))
         if not isinstance(given, str):
             constants[names[-1]] = operand_array(step.field(operand), given, types, convert=True)
-    with errors_within(label):
+    with within(label):
         options = _options(op, fields)
     return dataclasses.replace(step, inputs=tuple(names), **options), constants
 
@@ -142,14 +188,3 @@ def _options(op: str, fields: dict[str, Any]) -> dict[str, Any]:
 
 def _is_type(given: Any, name: str) -> bool:
     return given == name if isinstance(given, str | np.dtype) else given is np.dtype(name).type
-
-
-@contextlib.contextmanager
-def errors_within(label: str) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        if not label:
-            raise
-        error.args = (f"{label}: {error}",)
-        raise

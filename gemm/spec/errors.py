@@ -1,6 +1,7 @@
 """Refusals of what a caller gave. Any other exception from the engine is a fault of ours."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Self
 
@@ -22,6 +23,11 @@ class InputError(Exception):
     def at(cls, field: str, reason: str) -> Self:
         """For a reason that stands by itself, after the field and a colon."""
         return cls(field, reason, f"{field}: {reason}")
+
+    @property
+    def argument(self) -> str:
+        """The field without its parts: `epilogue` for `epilogue[0].rhs`."""
+        return re.split(r"[.\[]", self.field, maxsplit=1)[0]
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.field, self.reason, str(self)), vars(self)

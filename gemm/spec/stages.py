@@ -3,13 +3,14 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import checks
 from .errors import BadTypeError, BadValueError
+from .workload import ACCUMULATE, DEQUANTIZE, REQUANTIZE
 
 FIXED_POINT_ROUNDINGS = ("gemmlowp", "kleidiai", "litert")
 ROUNDINGS = (*FIXED_POINT_ROUNDINGS, "litert_reference", "onnx")
@@ -19,6 +20,8 @@ _EITHER_BYTE = (-128, 255)
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Stage:
+    kind: ClassVar[str]
+
     a_zero_point: int = 0
     b_zero_point: ArrayLike = 0
 
@@ -45,13 +48,20 @@ class _Stage:
 class Accumulate(_Stage):
     """The sums themselves, as int32."""
 
+    kind = ACCUMULATE
+
     def out_type(self, a_dtype: DTypeLike) -> np.dtype:
         return np.dtype(np.int32)
+
+    def before_steps(self) -> "Dequantize":
+        raise BadValueError.saying("a_scale", "an epilogue works on float32 values, so it needs a_scale and b_scale")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dequantize(_Stage):
     """sum × a_scale × b_scale in float32. `a_scale` may instead come with each call, or from a float32 A."""
+
+    kind = DEQUANTIZE
 
     a_scale: float | None = None
     b_scale: ArrayLike | None = None
@@ -59,10 +69,14 @@ class Dequantize(_Stage):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check("a_scale", checks.scale, optional=True)
-        self._check("b_scale", checks.scales)
+        self._check("b_scale", checks.weight_scales)
 
     def out_type(self, a_dtype: DTypeLike) -> np.dtype:
         return np.dtype(np.float32)
+
+    def before_steps(self) -> "Dequantize":
+        """The stage that gives an epilogue its float32 values."""
+        return self
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -71,6 +85,8 @@ class Requantize(_Stage):
 
     The scale is a_scale × b_scale / c_scale, or multiplier × 2^(shift − 31).
     """
+
+    kind = REQUANTIZE
 
     c_zero_point: int = 0
     a_scale: float | None = None
@@ -100,9 +116,9 @@ class Requantize(_Stage):
     def _check_scale(self) -> None:
         if self.multiplier is None and self.shift is None:
             self._check("a_scale", checks.scale)
-            self._check("b_scale", checks.scales)
+            self._check("b_scale", checks.weight_scales)
             self._check("c_scale", checks.scale)
-            if not (self.real_scale() < 2**30).all():
+            if not (np.abs(self.real_scale()) < 2**30).all():
                 raise BadValueError("a_scale", "× b_scale / c_scale must be below 2^30")
             return
         for field in ("a_scale", "b_scale", "c_scale"):
@@ -116,6 +132,11 @@ class Requantize(_Stage):
 
     def out_type(self, a_dtype: DTypeLike) -> np.dtype:
         return np.dtype(a_dtype if self.out_dtype is None else self.out_dtype)
+
+    def before_steps(self) -> Dequantize:
+        if self.multiplier is not None:
+            raise BadValueError("multiplier", "cannot be used with an epilogue; give a_scale, b_scale and c_scale")
+        return Dequantize(**{field.name: getattr(self, field.name) for field in dataclasses.fields(Dequantize)})
 
     def clamp(self, a_dtype: DTypeLike) -> tuple[int, int]:
         """The least and the greatest output."""
@@ -139,10 +160,10 @@ class Requantize(_Stage):
         """The multiplier and the shift."""
         if self.multiplier is not None:
             return np.asarray(self.multiplier), np.asarray(self.shift)
-        fraction, shift = np.frexp(self.real_scale().astype(np.float64))
+        fraction, shift = np.frexp(np.abs(scale := self.real_scale().astype(np.float64)))
         multiplier = np.floor(fraction * 2**31 + 0.5).astype(np.int64)
         carried = multiplier == 2**31
-        multiplier, shift = multiplier >> carried, shift + carried
+        multiplier, shift = (multiplier >> carried) * np.where(scale < 0, -1, 1), shift + carried
         # Past a right shift of 31 every sum rounds to zero.
         return np.where(shift < -31, 0, multiplier).astype(np.int32), np.maximum(shift, -31).astype(np.int32)
 

@@ -3,9 +3,13 @@
 A chain is a sequence of steps over named values. A name that no earlier step made is an input of the chain.
 """
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from . import checks
 from .errors import BadTypeError, BadValueError
 from .rope import Rotation
 
@@ -47,6 +51,28 @@ class Step:
 
     def field(self, name: str) -> str:
         return f"{self.label}.{name}" if self.label else name
+
+    @property
+    def title(self) -> str:
+        return self.op + f"({self.head_dim})" * bool(self.head_dim)
+
+    @property
+    def operands(self) -> dict[str, str]:
+        return dict(zip(OPERANDS[self.op], self.inputs, strict=True))
+
+    @property
+    def table(self) -> str | None:
+        """The input that holds something for each token, and is not read element by element."""
+        return self.inputs[1] if self.op in ROPES else None
+
+    @property
+    def elementwise_inputs(self) -> tuple[str, ...]:
+        return self.inputs[:1] if self.op in ROPES else self.inputs
+
+    @property
+    def n_multiple(self) -> int:
+        """Columns that are computed together."""
+        return self.head_dim or 1
 
 
 def chain_inputs(steps: Sequence[Step]) -> tuple[str, ...]:
@@ -90,3 +116,20 @@ def value_types(steps: Sequence[Step], input_types: Mapping[str, str]) -> dict[s
                 raise BadValueError(step.field(operand), f"is unknown: there is no value named {name!r} at this step")
         types[step.result] = result_type(step, [types[name] for name in step.inputs])
     return types
+
+
+def value_checks(step: Step) -> Iterator[tuple[str, Callable[[np.ndarray], object]]]:
+    """Each input whose values are limited, with what refuses any other."""
+    for operand, name in step.operands.items():
+        if operand == "scale":
+            yield name, functools.partial(checks.require_scales, name)
+        elif operand == "positions":
+            yield name, functools.partial(_require_int32, name)
+        elif operand == "zero_point" and step.op == "quantize":
+            low, high = checks.BYTE_RANGES[np.dtype(step.dtype or "int8")]
+            yield name, functools.partial(checks.require_range, name, low=low, high=high)
+
+
+def _require_int32(field: str, values: np.ndarray) -> None:
+    if values.itemsize > 4:
+        checks.require_range(field, values, *checks.INT32_RANGE)

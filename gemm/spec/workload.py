@@ -7,6 +7,7 @@ import numpy as np
 from .encoding import INT8, Encoding
 
 ACCUMULATE, DEQUANTIZE, REQUANTIZE = "accumulate", "dequantize", "requantize"
+A_TYPES = ("int8", "uint8", "float32", "float16")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class Workload:
     n_multiple: int = 1  # columns that the steps need in one n block
     threads: int | None = None  # the most that a plan may use; None is all of the CPU's cores
     cold: bool = False  # the weights come from memory on every call
+
+    def with_problem(self, problem: Problem) -> "Workload":
+        """As `dataclasses.replace`, at a fifth of its cost: a call with a new M waits for this."""
+        workload = object.__new__(Workload)
+        vars(workload).update(vars(self), problem=problem)
+        return workload
 
     @property
     def weight_bytes(self) -> int:

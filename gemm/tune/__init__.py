@@ -1,1 +1,14 @@
-"""The search for the fastest plan, its statistics and its records."""
+"""The one timing loop, the search for the fastest plan, its statistics and its records."""
+
+from . import calibration, exchange, records
+from .arena import Progress
+from .machine import digest, this_machine
+from .record_format import Record
+from .result import Result
+from .statistics import Interval, Speedup, median_interval
+from .timing import Timing, in_turns, measure
+
+__all__ = [
+    "Interval", "Progress", "Record", "Result", "Speedup", "Timing", "calibration", "digest", "exchange", "in_turns",
+    "measure", "median_interval", "records", "this_machine",
+]  # fmt: skip

@@ -16,6 +16,7 @@ MAX_ROUNDS = 400
 STEP_ROUNDS = 3
 OTHERS_PER_CONTENDERS_S = 0.5
 AFTER_CANCEL_S = 0.8
+LEAST_SHARE = 0.1  # of the budget: what the final may take to conclude, even if compiling used all of it
 
 
 def _each_of(comparisons: int) -> float:
@@ -29,6 +30,7 @@ class Final:
     challengers: Sequence[Entrant]
     baselines: Sequence[Entrant]
     steps: Sequence[Entrant]  # on the way from the model's plan to a challenger; timed only to explain the gain
+    holder: Entrant | None = None  # the winner so far, which takes the default's privilege if it is eligible
 
     @property
     def compared(self) -> list[Entrant]:
@@ -55,11 +57,11 @@ class Final:
         least_rounds = dict.fromkeys(self.steps, STEP_ROUNDS) | dict.fromkeys(self.baselines, needed)
         others = [entrant for entrant in least_rounds if entrant not in contenders]
         share = OTHERS_PER_CONTENDERS_S * round_s(contenders) / round_s(others) if others else 0
-        end_s = budget.total_s
+        end_s, least_end_s = budget.total_s, budget.spent_s() + LEAST_SHARE * budget.total_s
         for number in range(len(self.default.final), MAX_ROUNDS):
             if arena.cancelled:
                 end_s = min(end_s, budget.spent_s() + AFTER_CANCEL_S)
-            left_s = end_s - budget.spent_s()
+            left_s = (end_s if number >= needed or arena.cancelled else max(end_s, least_end_s)) - budget.spent_s()
             if number and (left_s < round_s(contenders) or (arena.cancelled and number >= 2 * needed)):
                 break
             due = [entrant for entrant in others if len(entrant.final) < max(least_rounds[entrant], share * number)]
@@ -69,7 +71,7 @@ class Final:
                 entrant.final[number] = seconds
 
     def winner(self, eligible: Sequence[Entrant]) -> Entrant:
-        """The fastest of those that are shown to beat the default, or else the default."""
+        """The fastest of those that are shown to beat the holder or the default, or else that one."""
         contenders = [self.default, *self.challengers]
         levels = {
             number: statistics.fmean(math.log(entrant.final[number]) for entrant in contenders)
@@ -83,4 +85,4 @@ class Final:
             return min((e for e in eligible if self.speedup(e, holder).faster), key=score, default=holder)
 
         # The second step is for a baseline that beats the first step's choice on the rounds that the two share.
-        return best_over(best_over(self.default))
+        return best_over(best_over(self.holder if self.holder and self.holder in eligible else self.default))

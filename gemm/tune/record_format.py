@@ -38,6 +38,8 @@ RECORD = {
     "verdict": str,
     "problem": dict.fromkeys(("m", "n", "k", "batch", "multi"), int),
     "workload": str,
+    "a_dtype": OrNone(str),  # with encoding, absent from the records of the first release
+    "encoding": OrNone(str),
     "threads": int,
     "weights": re.compile("warm|cold"),
     "machine": MACHINE,

@@ -1,35 +1,86 @@
-"""Stored winners: one JSON file under `GEMMTUNE_HOME/records` for each problem, workload, thread count and machine."""
+"""Stored winners: one JSON file under `GEMMTUNE_HOME/records` for each workload and machine."""
 
 import contextlib
-import dataclasses
+import functools
 import json
+import os
 import re
+import time
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from gemm.cpu import Cpu, host
+from gemm.cpu import host
 from gemm.files import home, write_atomically
-from gemm.plan import choose
-from gemm.plan.values import Plan
-from gemm.spec import Problem, Workload
+from gemm.isa import find_kernel
+from gemm.spec import Encoding, Problem, Workload
 from gemm.tune.machine import digest, this_machine
 from gemm.tune.record_format import FORMAT, Record, checked
 from gemm.tune.result import Result
-from gemm.tune.space import PARAMETERS
+
+_CLOCK_TICK_NS = 20_000_000  # a folder's time moves in ticks, so one this fresh may change again unseen
+
+
+class Key(NamedTuple):
+    """A workload, apart from its sizes, as a record holds it. The first release kept no `a_dtype` or `encoding`."""
+
+    name: str
+    a_dtype: str | None
+    encoding: str | None
+    weights: str
+    threads: int
+
+    def can_serve(self, wanted: "Key", plan_threads: int) -> bool:
+        """A search that could not use all the threads says nothing of them."""
+        fits_threads = self.threads == wanted.threads or plan_threads <= wanted.threads < self.threads
+        return fits_threads and _kernels_of(self.encoding) == _kernels_of(wanted.encoding)
+
+    def differences(self, wanted: "Key") -> list[str]:
+        sentences = (
+            f"tuned for {self.name}", f"tuned for {self.a_dtype} A", f"tuned for {self.encoding} weights",
+            f"tuned with {self.weights} weights", f"tuned for up to {self.threads} threads",
+        )  # fmt: skip
+        return [text for text, own, other in zip(sentences, self, wanted, strict=True) if own not in (None, other)]
+
+
+def _kernels_of(encoding: str | None) -> str | None:
+    """Equal for encodings that the same kernels multiply."""
+    return None if encoding in ("int8", "uint8") else encoding
+
+
+def key_of(workload: Workload) -> Key:
+    weights, threads = "cold" if workload.cold else "warm", workload.threads or host().cores
+    return Key(workload.name, workload.a_dtype, workload.encoding.name, weights, threads)
+
+
+def key_of_record(record: Record) -> Key:
+    return Key(*(record.get(name) for name in ("workload", "a_dtype", "encoding", "weights", "threads")))  # type: ignore[arg-type]
 
 
 def _shape(problem: Problem) -> str:
     return f"{problem.m}x{problem.n}x{problem.k}x{problem.batch}x{problem.multi}"
 
 
-def _id(problem: Problem, workload: str, threads: int, machine: dict[str, Any]) -> str:
-    return f"{_shape(problem)}-{digest([workload, threads, machine])}"
-
-
 def id_of(record: Record) -> str:
-    owner = record["applied_to"] or record["machine"]
-    return _id(Problem(**record["problem"]), record["workload"], record["threads"], owner)
+    key, owner = key_of_record(record), record["applied_to"] or record["machine"]
+    # The first release's records keep their ids, which hold the generator's version.
+    parts = [key.name, key.threads, owner] if key.a_dtype is None else [*key, owner | {"generator": ""}]
+    return f"{_shape(Problem(**record['problem']))}-{digest(parts)}"
+
+
+def has_shape(problem: Problem) -> bool:
+    """Whether any record is of this shape. It is asked for each new M, so it lists the folder only after a change."""
+    try:
+        changed_ns = os.stat(folder := f"{home()}/records").st_mtime_ns  # noqa: PTH116 (a Path costs three times this)
+        is_settled = time.time_ns() - changed_ns > _CLOCK_TICK_NS
+        return _shape(problem) in (_shapes_in if is_settled else _shapes_in.__wrapped__)(folder, changed_ns)
+    except OSError:
+        return False
+
+
+@functools.lru_cache(maxsize=1)
+def _shapes_in(folder: str, changed_ns: int) -> frozenset[str]:
+    return frozenset(path.name.partition("-")[0] for path in Path(folder).iterdir())
 
 
 def _path(record_id: str) -> Path:
@@ -88,43 +139,24 @@ def list_records(problem: Problem | None = None, *, trials: bool = True) -> list
     return sorted(records, key=lambda record: record["created"], reverse=True)
 
 
-def find(problem: Problem, workload: str, threads: int) -> Record | None:
-    """The record that this host uses, without its trials."""
-    return _read(_id(problem, workload, threads, this_machine()), trials=False)
-
-
 def mismatch(record: Record) -> str | None:
-    """Why this host does not use the record, or None if it does."""
+    """Why this host does not use the record, or None if it does. A winner outlives the code that it was timed on."""
     theirs, ours = record["applied_to"] or record["machine"], this_machine()
-    differences = [f"{name} {theirs[name]}, not {ours[name]}" for name in ours if theirs[name] != ours[name]]
-    return f"tuned for {'; '.join(differences)}" if differences else None
+    names = [name for name in ours if name != "generator" and theirs[name] != ours[name]]
+    return f"tuned for {'; '.join(f'{name} {theirs[name]}, not {ours[name]}' for name in names)}" if names else None
 
 
-def misses(problem: Problem, workload: str | None = None, threads: int | None = None) -> list[str]:
-    """For each record of this problem that would not be used, why not."""
-    reasons = []
-    for record in list_records(problem, trials=False):
-        asked = {"workload": workload, "threads": threads}
-        others = [
-            f"tuned for {name} {record[name]}, not {value}"
-            for name, value in asked.items()
-            if value not in (None, record[name])
-        ]
-        if reason := mismatch(record) or "; ".join(others):
+def misses(workload: Workload) -> list[str]:
+    """For each record of its shape that cannot serve the workload, why not."""
+    reasons, wanted = [], key_of(workload)
+    for record in list_records(workload.problem, trials=False):
+        key, reason = key_of_record(record), mismatch(record)
+        if not (reason or key.can_serve(wanted, record["best"]["plan"]["threads"])):
+            field = "threads" if key.threads != wanted.threads else "encoding"
+            reason = f"tuned for {field} {getattr(key, field) or 'int8'}, not {getattr(wanted, field)}"
+        if reason:
             reasons.append(f"record {record['id']} is not used: {reason}")
     return reasons
-
-
-def plan_of(record: Record, cpu: Cpu, n_multiple: int = 1) -> Plan:
-    """The record's winner, made legal for `cpu`. ValueError if its kernel cannot run there."""
-    fields = {name: record["best"]["plan"][name] for name in PARAMETERS}
-    fields["threads"] = min(fields["threads"], record["threads"])
-    workload = Workload(Problem(**record["problem"]), n_multiple=n_multiple, threads=record["threads"])
-    plan = choose(workload, cpu, overrides=fields)
-    notes = [f"tuned on another machine: {record['machine']['cpu']}"] if record["applied_to"] else []
-    if record["weights"] == "cold":
-        notes.append("tuned with cold weights")
-    return dataclasses.replace(plan, source="tuned", warnings=tuple(notes))
 
 
 def apply(record_id: str) -> Record:
@@ -133,7 +165,7 @@ def apply(record_id: str) -> Record:
     if not mismatch(record):
         return record
     record |= {"applied_to": this_machine(), "threads": min(record["threads"], host().cores), "created": now()}
-    plan_of(record, host())
+    find_kernel(record["best"]["plan"]["kernel"], host(), Encoding.named(record["encoding"] or "int8"))
     return write(record)
 
 

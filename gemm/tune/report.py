@@ -6,7 +6,6 @@ import statistics
 from typing import Any
 
 from gemm.plan.values import Plan
-from gemm.spec import Workload
 from gemm.tune.arena import Entrant
 from gemm.tune.calibration import roofline_of
 from gemm.tune.final import Final
@@ -16,16 +15,21 @@ from gemm.tune.statistics import Interval, relative_spread
 from gemm.tune.timing import Timing
 
 
-def report(search: Search, final: Final, *, workload: str, machine: dict[str, Any], c_itemsize: int = 1) -> Result:
-    space = search.space
+def report(search: Search, final: Final, machine: dict[str, Any]) -> Result:
+    space, workload = search.space, search.space.workload
     contenders = [final.default, *final.challengers]
-    winner = final.winner([e for e in final.compared if e in contenders or space.allows(e.plan)])
+    winner = final.winner(
+        [
+            e
+            for e in final.compared
+            if (e in contenders and e is not final.holder) or e is final.default or space.allows(e.plan)
+        ]
+    )
     best = _timed(winner, dataclasses.replace(winner.plan, source="tuned"))
     differs = {entrant: final.speedup(winner, entrant) for entrant in final.compared if entrant is not winner}
     roofline = None
     if space.rates:
-        workload_ = Workload(space.problem, c_dtype=f"int{8 * c_itemsize}", cold=space.cold)
-        line = roofline_of(workload_, best.plan, space.cpu, space.rates)
+        line = roofline_of(workload, best.plan, space.cpu, space.rates, best.median_s)
         roofline = RooflineShare(line.least_s / best.median_s, line.least_s, line.bound)
     spread = statistics.median(relative_spread(list(entrant.final.values())) for entrant in contenders)
     level = "quiet" if spread < 0.01 else "moderate" if spread < 0.05 else "noisy"
@@ -33,12 +37,14 @@ def report(search: Search, final: Final, *, workload: str, machine: dict[str, An
     return Result(
         verdict=_verdict(search, final, winner, baselines),
         problem=space.problem,
-        workload=workload,
+        workload=workload.name,
+        a_dtype=workload.a_dtype,
+        encoding=workload.encoding.name,
         threads=space.threads,
-        weights="cold" if space.cold else "warm",
+        weights="cold" if workload.cold else "warm",
         machine=machine,
         cancelled=search.arena.cancelled,
-        improved=winner is not final.default,
+        improved=winner is not final.default and final.speedup(winner, final.default).faster,
         conclusive=final.conclusive,
         gops=2 * space.problem.macs / best.median_s / 1e9,
         best=best,
@@ -116,7 +122,12 @@ def _trials(search: Search, final: Final, winner: Entrant) -> tuple[Trial, ...]:
 def _verdict(search: Search, final: Final, winner: Entrant, baselines: dict[str, Baseline]) -> str:
     default = "the model's plan" if final.default.plan == search.space.model else "the default among the listed values"
     timed = sum(bool(entrant.logs or entrant.final) for entrant in search.arena.entrants.values())
-    if winner is not final.default:
+    if winner is final.holder and winner is not final.default and not final.speedup(winner, final.default).faster:
+        shown = (
+            "No plan was shown to be faster" if final.conclusive else "There was too little time to tell plans apart"
+        )
+        finding = f"{shown}, so the earlier winner stays"
+    elif winner is not final.default:
         speedup = final.speedup(winner, final.default)
         finding = f"The winner is {speedup.median:.2f}× as fast as {default} ({speedup.low:.2f} to {speedup.high:.2f})"
     elif not final.conclusive:
@@ -127,5 +138,5 @@ def _verdict(search: Search, final: Final, winner: Entrant, baselines: dict[str,
         finding = f"Any gain from the {timed} plans timed is within the noise, so {default} stays"
     if ahead := [name for name, baseline in baselines.items() if baseline.significant and baseline.speedup.high < 1]:
         finding += f", but the listed values rule out a faster baseline ({', '.join(ahead)})"
-    weights = "cold" if search.space.cold else "warm"
+    weights = "cold" if search.space.workload.cold else "warm"
     return f"{finding}; {weights} weights{', cancelled early' if search.arena.cancelled else ''}."

@@ -68,6 +68,8 @@ class Result:
     verdict: str
     problem: Problem
     workload: str
+    a_dtype: str
+    encoding: str  # of the weights
     threads: int
     weights: str  # warm or cold
     machine: dict[str, Any]

@@ -50,8 +50,8 @@ class Search:
         self._grids: dict[Plan, list[Plan]] = {}
         self._search_s = self._end_s = self._default_s = 0.0
 
-    def run(self, *, sweep: bool = False, hints: Sequence[Plan] = ()) -> Final:
-        """`hints` are tried first. Ctrl-C cancels and sets `interrupted`; a second one stops at once."""
+    def run(self, *, sweep: bool = False, holder: Plan | None = None) -> Final:
+        """`holder` is the winner so far. Ctrl-C cancels and sets `interrupted`; a second one stops at once."""
         default = self._admit(self.space.default)
         if default.dropped:
             raise RuntimeError(f"the default plan, on {default.plan.kernel}, cannot be timed: {default.dropped[1]}")
@@ -61,11 +61,11 @@ class Search:
         left_s = self.budget.left_s()
         self._search_s = left_s - min(max(FINAL_SAMPLES * default.sample_s, 0.25 * left_s), 0.55 * left_s)
         with self._cancel_on_interrupt():
-            self._explore(sweep, hints)
+            self._explore(sweep, [holder] if holder else [])
         self._phase = "final"
         while not default.final:  # again if Ctrl-C came before the first round ended
             with self._cancel_on_interrupt():
-                final = self._line_up(default)
+                final = self._line_up(default, holder)
                 final.play(self.arena, self.budget)
         return final
 
@@ -224,10 +224,14 @@ class Search:
                 self._round(field, (), {})
             self._ranking[: len(field)] = sorted(field, key=lambda entrant: entrant.score)
 
-    def _line_up(self, default: Entrant) -> Final:
-        """As many challengers as the time allows. The model's plan is timed whatever the time."""
+    def _line_up(self, default: Entrant, holder: Plan | None) -> Final:
+        """As many challengers as the time allows. The model's plan and the holder are timed whatever the time."""
         room = 1 if self.arena.cancelled else int(self.budget.left_s() / (FINAL_SAMPLES * default.sample_s))
         challengers = [entrant for entrant in self._contenders() if entrant is not default][: min(max(room, 1), 3)]
+        held = self._admit(holder) if holder else None
+        held = held if held and held.runner else None
+        if held and held is not default and held not in challengers:
+            challengers.append(held)
         field = [default, *challengers]
 
         def affordable(plans: list[Plan]) -> list[Entrant]:
@@ -242,7 +246,7 @@ class Search:
 
         baselines = affordable([self.space.model, *self.baselines.values()])
         steps = affordable([step for entrant in challengers for step in self.space.steps_to(entrant.plan)])
-        return Final(default, challengers, baselines, steps)
+        return Final(default, challengers, baselines, steps, held)
 
     def _report(self) -> bool:
         if not self._progress:

@@ -14,7 +14,7 @@ from gemm.plan import choose, tile_of
 from gemm.plan.acl import hybrid_n_block
 from gemm.plan.cost import Rates, estimate
 from gemm.plan.values import Plan, ceil_div
-from gemm.spec import Problem, Workload
+from gemm.spec import Workload
 from gemm.spec.errors import BadTypeError, BadValueError
 
 PARAMETERS = {
@@ -69,16 +69,13 @@ def take_turns(queues: Iterable[Iterable[Plan]]) -> Iterator[Plan]:
 class Space:
     """Every plan passes through `gemm.plan.choose`, so it is legal, and equal plans are recognised as equal."""
 
-    problem: Problem
+    workload: Workload
     cpu: Cpu
-    threads: int  # the most that a plan may use
     rates: Rates | None = None
     values: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)  # from checked_values
-    cold: bool = False
-    n_multiple: int = 1
-    symmetric: bool = True  # B's zero point is 0
 
     def __post_init__(self) -> None:
+        self.problem, self.threads = self.workload.problem, self.workload.threads or self.cpu.cores
         if max(self.values.get("threads", [1])) > self.threads:
             raise BadValueError("space.threads", f"must not exceed the op's threads, {self.threads}")
         self._predicted: dict[Plan, float] = {}
@@ -92,7 +89,7 @@ class Space:
     def predict(self, plan: Plan) -> float:
         """Remembered, since a kernel that fails its first-use check can no longer be looked up."""
         if plan not in self._predicted:
-            self._predicted[plan] = estimate(Workload(self.problem, cold=self.cold), plan, self.cpu, self.rates)
+            self._predicted[plan] = estimate(self.workload, plan, self.cpu, self.rates)
         return self._predicted[plan]
 
     def allows(self, plan: Plan) -> bool:
@@ -102,7 +99,10 @@ class Space:
         """Other blocking rules, on the kernel and threads of the model's plan."""
         ours = {"kernel": self.model.kernel, "threads": self.model.threads}
         built_in = self._choose(ours, rule="arm_gemm", cpu=with_caches(self.cpu, **ARM_GEMM_CACHES))
-        n_block = hybrid_n_block(self.problem, tile_of(self.model, self.cpu), self.model.threads, self.symmetric)
+        symmetric = self.workload.encoding.zero_points == "none"
+        n_block = hybrid_n_block(
+            self.problem, tile_of(self.model, self.cpu, self.workload.encoding), self.model.threads, symmetric
+        )
         return {
             "arm_gemm": built_in,
             "arm_gemm_real_caches": self._choose(ours, rule="arm_gemm"),
@@ -168,7 +168,7 @@ class Space:
         return self._choose(fields, base=plan)
 
     def _choose(self, overrides: dict[str, Any], cpu: Cpu | None = None, **how: Any) -> Plan:
-        workload = Workload(self.problem, n_multiple=self.n_multiple, threads=self.threads)
+        workload = dataclasses.replace(self.workload, cold=False)  # as an untuned op plans, which cannot know
         plan = choose(workload, cpu or self.cpu, overrides=overrides, **how)
         one_way = plan.n_block >= self.problem.n or plan.m_block >= self.problem.batch * self.problem.m
         if one_way and overrides and "order" not in self.values:  # both orders are then the same walk
@@ -181,7 +181,7 @@ class Space:
         return sorted((plan for plan in dict.fromkeys(plans) if plan != but), key=self.predict)
 
     def _kernels(self) -> Sequence[str]:
-        usable = [kernel.name for kernel in kernels(self.cpu)]
+        usable = [kernel.name for kernel in kernels(self.cpu, self.workload.encoding)]
         return [name for name in self.values.get("kernel", usable) if name in usable]
 
     def _thread_counts(self) -> Sequence[int]:
@@ -191,10 +191,12 @@ class Space:
         return self.values.get("k_block") or even_blocks(self.problem.k, 32 if fine else 64, fine=fine)
 
     def _n_blocks(self, plan: Plan, fine: bool) -> Sequence[int]:
-        return self.values.get("n_block") or even_blocks(self.problem.n, tile_of(plan, self.cpu).out_width, fine=fine)
+        return self.values.get("n_block") or even_blocks(
+            self.problem.n, tile_of(plan, self.cpu, self.workload.encoding).out_width, fine=fine
+        )
 
     def _m_blocks(self, plan: Plan) -> Sequence[int]:
-        rows, height = self.problem.batch * self.problem.m, tile_of(plan, self.cpu).out_height
+        rows, height = self.problem.batch * self.problem.m, tile_of(plan, self.cpu, self.workload.encoding).out_height
         return self.values.get("m_block") or [*even_blocks(rows, 2 * height, fine=False), height]
 
 

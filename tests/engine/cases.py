@@ -7,6 +7,8 @@ import numpy as np
 
 import gemm
 from gemm import reference
+from gemm.lower import expected_values
+from gemm.ops import product_of, program_of
 from gemm.runtime import buffers, job
 from gemm.spec import ROUNDINGS
 from tests.support import guarded, guarded_bytes
@@ -57,3 +59,11 @@ def assert_matches_reference(a, b, stage, bias=None, *, plan=None, threads=1, at
         got = op(guarded(a, at_end), guarded(np.full_like(expected, 77), at_end), **call)
     np.testing.assert_array_equal(got, expected, strict=True)
     return op
+
+
+def reference_of(op, a, **keywords):
+    """What a call of a MatMul or a Graph must give."""
+    if isinstance(op, gemm.MatMul):
+        return product_of(op).reference(product_of(op).arrays(a, **keywords))
+    program = program_of(op, a)
+    return expected_values(program.nodes, {**program.constants, **a}, program.types, op.outputs)

@@ -86,10 +86,16 @@ def test_one_op_serves_both_types_of_a_and_every_rank():
 
 
 @pytest.mark.parametrize("bad", [0, -1.0, np.nan, np.inf, 1e-60, 1e60])
-@pytest.mark.parametrize("field", SCALES)
+@pytest.mark.parametrize("field", ["a_scale", "c_scale"])
 def test_a_scale_must_be_positive_and_finite(field, bad):
     with pytest.raises(ValueError, match=f"^{field} must be positive"):
         gemm.Requantize(**SCALES | {field: bad})
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e60])
+def test_a_weights_scale_must_be_finite(bad):
+    with pytest.raises(ValueError, match=r"^b_scale must be finite"):
+        gemm.Dequantize(b_scale=[1, bad])
 
 
 @pytest.mark.parametrize(
@@ -139,8 +145,9 @@ def test_a_scale_must_be_positive_and_finite(field, bad):
     ],
 )
 def test_bad_arguments_name_their_field(make, message):
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises((ValueError, TypeError), match=message) as refused:
         make()
+    assert message == "zero_point" or str(refused.value).startswith(refused.value.field)  # the first is Python's own
 
 
 def test_an_overlapping_out_is_refused_and_nothing_is_written():

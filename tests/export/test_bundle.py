@@ -10,10 +10,9 @@ import subprocess
 import numpy as np
 import pytest
 
-import gemm
 from gemm.cpu import host, preset
 from gemm.export import WantedLoop, WantedProduct, Workload, keywords_of_name, make_bundle
-from gemm.ops import tuning
+from gemm.ops import Product
 from gemm.spec import Problem, stage_from_keywords
 from gemm.spec.epilogue import parse_epilogue
 from tests.support import require
@@ -141,6 +140,7 @@ def test_writing_replaces_an_earlier_bundle_and_nothing_else(tmp_path):
     ],
 )
 def test_a_workload_has_the_name_that_tuning_stores(quant, steps, b_dtype):
-    name = tuning.workload(gemm.MatMul(np.zeros((4, 16), b_dtype), stage_from_keywords(**quant), epilogue=steps))
+    op = Product(np.zeros((4, 16), b_dtype), stage_from_keywords(**quant), epilogue=steps)
+    name = op.workload(1, 1, np.dtype(np.int8)).name
     assert Workload.of(quant, steps, b_dtype=b_dtype).name == name
     assert Workload.of(keywords_of_name(name, b_dtype)[0], steps, b_dtype=b_dtype).name == name

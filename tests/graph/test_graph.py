@@ -5,11 +5,11 @@ import pytest
 
 import gemm
 from gemm.cpu import host
-from gemm.graph import kernels
 from gemm.isa import best
-from gemm.ops import loop, product
+from gemm.lower import Binding, check
 from gemm.reference.steps import same_values
 from gemm.tune import records
+from tests.engine.cases import reference_of
 from tests.graph.random_graphs import RandomGraph
 from tests.support import guarded
 
@@ -59,7 +59,7 @@ def test_fused_equals_unfused_and_the_reference(seed):
     unfused()
     assert len(fused.log.lines) < len(unfused.log.lines) == len(made.nodes)
     assert_same(fused.outputs, unfused.outputs)
-    assert_same(fused.outputs, graph._reference(made.inputs))
+    assert_same(fused.outputs, reference_of(graph, made.inputs))
     assert_same(made.inputs, inputs)
 
 
@@ -103,7 +103,7 @@ def test_every_kernel_stacks(kernel):
         stages = {n: gemm.Dequantize(b_scale=0.01, b_zero_point=rng.integers(-9, 9, n) * (n < 99)) for n in (200, 70)}
         graph = gemm.Graph([{"name": f"c{n}", "op": linear(n, 300, s, plan=plan), "a": "x"} for n, s in stages.items()])
         assert [line.plan["kernel"] for line in graph.dry_run(inputs).lines] == [kernel]
-        assert_same(graph(inputs), graph._reference(inputs))
+        assert_same(graph(inputs), reference_of(graph, inputs))
 
 
 @pytest.mark.parametrize("other", [{"a_scale": 0.2}, {"a_scale": 0.1, "a_zero_point": 1}])
@@ -123,7 +123,7 @@ def test_a_bound_graph_decodes_token_after_token(rope_type, fuse):
     for t in range(5):
         position[0] = t
         run({"x": tokens[t : t + 1], "k": cache[t : t + 1]})
-        expected = graph._reference({"x": tokens[t : t + 1], "positions": position})
+        expected = reference_of(graph, {"x": tokens[t : t + 1], "positions": position})
         assert_same(run.outputs | {"k": cache[t : t + 1]}, expected)
         x[:] = tokens[t]
         run()
@@ -152,7 +152,7 @@ def test_a_value_that_another_kernel_reads_is_an_extra_output():
     first, second = graph.dry_run(inputs).lines
     assert [(t.name, t.buffer) for t in first.outputs] == [("product", "scratch0"), ("scaled", "output")]
     assert second.nodes == ("next",)
-    assert_same(graph(inputs), graph._reference(inputs))
+    assert_same(graph(inputs), reference_of(graph, inputs))
 
 
 def test_gate_and_up_are_stacked_and_the_residual_is_added_in_place():
@@ -167,7 +167,7 @@ def test_gate_and_up_are_stacked_and_the_residual_is_added_in_place():
         ]
     )
     inputs = {"x": floats(9, K), "residual": floats(9, K) + 1}
-    expected = graph._reference(inputs)
+    expected = reference_of(graph, inputs)
     assert names(graph.dry_run(inputs)) == ["MUL_MAT+SILU+MUL_MAT", "MUL", "MUL_MAT+ADD"]
     assert_same(graph(inputs, {"y": inputs["residual"]}), expected)
     with pytest.raises(ValueError, match="node 'y': out overlaps 'x'"):
@@ -206,7 +206,7 @@ def test_computed_positions_are_stored_before_their_rope():
 def test_no_rows_and_no_axes():
     assert gemm.Graph(attention())({"x": floats(0, K)})["q"].shape == (0, 3 * HEAD)
     graph, inputs = gemm.Graph([{"name": "y", "op": "negf", "lhs": "x"}]), {"x": np.array(2, np.float32)}
-    assert graph(inputs)["y"] == graph._reference(inputs)["y"] == -2
+    assert graph(inputs)["y"] == reference_of(graph, inputs)["y"] == -2
 
 
 def test_the_log_line():
@@ -235,8 +235,7 @@ def test_the_log_line():
 def test_a_dry_run_and_a_refusal_compile_nothing_and_write_nothing(monkeypatch):
     graph, inputs = gemm.Graph([*attention(), {"name": "w", "op": linear(8, 48), "a": "q1"}]), {"x": floats(6, K)}
     expected, out = graph.bind(inputs).log, {"v": np.zeros((6, HEAD + 3), np.float32)}
-    for module in (product, loop):
-        monkeypatch.setattr(module, "load", None)
+    monkeypatch.setattr(check, "load", None)
     assert graph.dry_run(inputs, out, max_scratch_bytes=expected.scratch_bytes) == expected
     with pytest.raises(ValueError, match=r"node 'q0': needs \d+ bytes of scratch.*max_scratch_bytes"):
         graph(inputs, out, max_scratch_bytes=expected.scratch_bytes - 1)
@@ -260,7 +259,7 @@ def test_compare_pairs_its_samples_and_notices_a_difference(monkeypatch):
     assert compared.equal
     assert compared.fused.samples == compared.unfused.samples >= 2
     assert 0 < compared.speedup.low <= compared.speedup.median <= compared.speedup.high
-    monkeypatch.setattr(kernels.LoopKernel, "compile", lambda self: lambda: [a.fill(1) for a in self._outputs.values()])
+    monkeypatch.setattr(Binding, "run", lambda self: [a.fill(len(self.jobs)) for a in self.outputs.values()])
     assert not graph.compare(inputs, 0.001).equal
 
 

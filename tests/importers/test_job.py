@@ -86,8 +86,8 @@ def test_what_an_importer_gives_runs_with_the_files_types(content):
     first = listed(content() if callable(content) else content, batch=2, tokens=3)["shapes"][0]
     [entry] = outline_of(first).entries
     layer = Layer(entry.shape, entry.workload, 1)
-    c, _ = layer._call
-    assert {"a": layer.a.dtype.name, "b": layer.op.weights.dtype.name, "c": c.dtype.name} == first["types"]
+    c = layer.arrays[layer.op.result]
+    assert {"a": layer.a.dtype.name, "b": layer.op.layer.weights.dtype.name, "c": c.dtype.name} == first["types"]
 
 
 @pytest.mark.parametrize("c_type", ["int8", "int32", "float32"])

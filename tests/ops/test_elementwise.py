@@ -8,7 +8,7 @@ import pytest
 import gemm
 from gemm.codegen import elementwise as generator
 from gemm.cpu import host
-from gemm.ops import loop
+from gemm.ops import steps as lone_steps
 from gemm.reference.steps import step_agrees
 from gemm.runtime import WrongResultError
 from gemm.spec.steps import FLOAT_BINARY, FLOAT_UNARY, INTEGER_BINARY, OPERANDS, Step
@@ -116,7 +116,7 @@ def test_a_view_is_offset_once_and_its_gaps_are_left_alone():
 
 @pytest.mark.parametrize("offset", [0, 1, 7])
 def test_an_output_larger_than_the_cache(offset, monkeypatch):
-    monkeypatch.setattr(loop, "host", lambda: dataclasses.replace(host(), l2_bytes=1024, l3_bytes=0))
+    monkeypatch.setattr(lone_steps, "host", lambda: dataclasses.replace(host(), l2_bytes=1024, l3_bytes=0))
     x = guarded(random_values(np.random.default_rng(0), (5, 30011), "float32"))
     room = guarded(np.zeros((5, 30020), np.float32))
     gemm.bind_elementwise("negf", x, out=room[:, offset : offset + 30011], threads=2)()
@@ -147,10 +147,10 @@ def test_unsigned_operands_give_an_unsigned_result():
 
 def test_wrong_code_is_refused_before_first_use(monkeypatch):
     monkeypatch.setitem(generator._OPS, "xori", lambda a, b: a | b)
-    steps = [Step("xori", ("a", "b"), "c"), Step("xori", ("c", "a"), "d")]
+    steps = [{"name": "c", "op": "xori", "lhs": "a", "rhs": "b"}, {"name": "d", "op": "xori", "lhs": "c", "rhs": "a"}]
     a, out = np.ones(8, np.int32), np.zeros(8, np.int32)
     with pytest.raises(WrongResultError):
-        loop.Loop(steps)({"a": a, "b": a}, {"d": out})
+        gemm.Graph(steps)({"a": a, "b": a}, {"d": out})
     assert not out.any()
 
 

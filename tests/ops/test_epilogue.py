@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import gemm
-from gemm.ops.loop import Loop
+from gemm.cpu import host
+from gemm.lower import Calls, epilogue_nodes, lower
 from gemm.spec.epilogue import PRODUCT, parse_epilogue
+from tests.engine.cases import reference_of
 from tests.ops.views import assert_same, random_values, scattered
 
 SCALES = {"a_zero_point": 3, "a_scale": 0.02, "b_scale": 0.003}
@@ -78,14 +80,16 @@ def test_fused_equals_unfused_between_guard_pages(seed):
     c = scattered(random, np.zeros_like(expected))
     op(a, c, positions=positions, inputs=inputs, outputs=outputs)
     assert_same(c, expected)
-    assert_same(op._reference(a, positions=positions, inputs=inputs), expected)
+    assert_same(reference_of(op, a, positions=positions, inputs=inputs), expected)
     assert_same(outputs.get("first", results[0]), results[0])
 
     epilogue = parse_epilogue(steps)
-    Loop(epilogue.steps)(
-        inputs | {PRODUCT: product} | ({} if positions is None else {"positions": positions}),
-        {epilogue.result: product},
+    arrays = (
+        inputs | {PRODUCT: product, epilogue.result: product} | ({} if positions is None else {"positions": positions})
     )
+    loop = Calls(lambda types, _: lower(epilogue_nodes(epilogue), types, host())).find(arrays)
+    loop([*arrays.values()])
+    assert len(loop.program.launches) == 1
     assert_same(product, last)
 
 
@@ -159,7 +163,7 @@ ADD = {"op": "addf", "rhs": "x"}
         ({"op": "relu"}, {}, "epilogue must be a list"),
         (["relu"], {}, r"epilogue\[0\]"),
         ([{"op": "relu"}] * 64, {}, "at most"),
-        ([{"op": "tanh"}], {}, r"epilogue\[0\].op"),
+        ([{"op": "softmax"}], {}, r"epilogue\[0\].op"),
         ([ROPE, {"op": "mulf"}], {}, r"epilogue\[1\].rhs"),
         ([{"op": "mulf", "lhs": 1, "rhs": 2}], {}, r"epilogue\[0\].lhs"),
         ([{"op": "mulf", "rhs": [1, 2]}], {}, r"epilogue\[0\].rhs"),

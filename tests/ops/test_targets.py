@@ -1,13 +1,14 @@
 """The code for other CPUs compiles on any host, and calls nothing outside itself."""
 
+import dataclasses
 import re
 
 import numpy as np
 import pytest
 
-from gemm.cpu import Cpu
+from gemm.cpu import Cpu, host
 from gemm.ir import Target
-from gemm.ops.loop import Loop
+from gemm.lower import StepNode, TensorType, lower
 from gemm.runtime.compiler import assembly
 from gemm.spec.rope import Rotation
 from gemm.spec.steps import FLOAT_BINARY, FLOAT_UNARY, INTEGER_BINARY, OPERANDS, Step, chain_inputs
@@ -30,8 +31,10 @@ def chained(ops):
 
 def assembly_of(steps, x, integers, out, arch, features, bits):
     inputs = dict.fromkeys(chain_inputs(steps), x) | integers
+    types = {name: TensorType.of(name, array) for name, array in (inputs | {steps[-1].result: out}).items()}
     target = Target.of(Cpu("any", arch, frozenset(features), 1, 1, 1, 1), features, bits)
-    return assembly(Loop(steps).plan(inputs, {steps[-1].result: out}, target).spec.build())
+    (launch,) = lower([StepNode(step) for step in steps], types, host()).launches
+    return assembly(dataclasses.replace(launch.spec, target=target).build())
 
 
 @pytest.mark.parametrize(("arch", "features", "bits", "vectors"), TARGETS)

@@ -86,7 +86,6 @@ def test_a_record_keeps_its_id(name, home, command):
     assert_holds(exported, {key: value for key, value in record.items() if key != "format"})
 
 
-@pytest.mark.xfail(strict=True, reason="a change to the generator still retires every winner")
 @pytest.mark.parametrize("name", cases.TUNED)
 def test_a_record_keeps_serving(name, home, command):
     record = store(home, as_tuned_here(released_record(name)))

@@ -5,8 +5,8 @@ import socket
 import numpy as np
 import pytest
 
-import gemm
 from gemm import reference
+from gemm.ops import Product
 from gemm.spec import stage_from_keywords
 from gemmtune.tasks import run_task
 from gemmtune.tasks.control import Control
@@ -55,13 +55,12 @@ def test_the_stage_follows_from_the_quant(service, quant):
 
 
 def test_a_wrong_result_is_not_called_verified(monkeypatch):
-    bind = gemm.MatMul.bind
+    bind = Product.bind
 
-    def bind_elsewhere(self, a, c, **options):
-        c[...] = 0
-        return bind(self, a, c.copy(), **options)
+    def bind_elsewhere(self, arrays, plan):
+        return bind(self, arrays | {self.result: arrays[self.result].copy()}, plan)
 
-    monkeypatch.setattr(gemm.MatMul, "bind", bind_elsewhere)
+    monkeypatch.setattr(Product, "bind", bind_elsewhere)
     assert run_task("run", SMALL, Control())["verified"] is False
 
 

@@ -5,7 +5,7 @@ import random
 
 from gemm.cpu import preset
 from gemm.plan.cost import nominal_rates
-from gemm.spec import Problem
+from gemm.spec import Problem, Workload
 from gemm.tune.arena import Budget, Runner
 from gemm.tune.machine import this_machine
 from gemm.tune.report import report
@@ -17,7 +17,7 @@ PROBLEM = Problem(128, 768, 768)
 
 
 def space_of(values=None, threads=1, problem=PROBLEM, cpu=CPU):
-    return Space(problem, cpu, threads, nominal_rates(cpu), checked_values(values))
+    return Space(Workload(problem, threads=threads), cpu, nominal_rates(cpu), checked_values(values))
 
 
 class Machine:
@@ -50,4 +50,4 @@ class Machine:
 
     def tune(self, space, budget_s=5.0, progress=None, **options):
         self.search = Search(space, self.prepare, Budget(budget_s, lambda: self.now), progress)
-        return report(self.search, self.search.run(**options), workload="requantize", machine=this_machine())
+        return report(self.search, self.search.run(**options), this_machine())

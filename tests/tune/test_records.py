@@ -8,8 +8,16 @@ import pytest
 
 from gemm.cpu import host
 from gemm.files import home
+from gemm.spec import Encoding, Workload
 from gemm.tune import exchange, records
+from gemm.tune.winners import Winners
 from tests.tune.simulated import PROBLEM, Machine, space_of
+
+WORKLOAD = Workload(PROBLEM, threads=1)
+
+
+def served(**changes):
+    return Winners().plan_for(dataclasses.replace(WORKLOAD, **changes))
 
 
 @pytest.fixture(autouse=True)
@@ -19,8 +27,8 @@ def own_home(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def result():
-    space = space_of(cpu=host())
-    machine = Machine(lambda plan: 0.001 * (1 + plan.k_block / 768), wrong=lambda plan: plan.k_block == 384)
+    space = space_of({"k_block": [96, 192, 768]}, cpu=host())
+    machine = Machine(lambda plan: 0.001 * (1 + plan.k_block / 768), wrong=lambda plan: plan.k_block == 96)
     return machine.tune(space, 1)
 
 
@@ -33,25 +41,25 @@ def foreign(result, **machine):
 def test_a_winner_is_found_only_for_what_it_was_tuned_for(result):
     saved = records.save(result)
     assert records.get(saved["id"]) == saved
-    assert records.plan_of(records.find(PROBLEM, "requantize", 1), host()) == result.best.plan
-    assert records.find(dataclasses.replace(PROBLEM, m=127), "requantize", 1) is None
-    assert records.find(PROBLEM, "accumulate", 1) is None
-    assert records.find(PROBLEM, "requantize", 2) is None
-    assert "threads 1, not 2" in records.misses(PROBLEM, threads=2)[0]
-    assert records.misses(PROBLEM, "requantize", 1) == []
+    assert served() == result.best.plan
+    assert served(problem=dataclasses.replace(PROBLEM, m=127)) is None
+    assert served(encoding=Encoding.named("Q4_0")) is None
+    assert served(threads=2) is None
+    assert "threads 1, not 2" in records.misses(Workload(PROBLEM, threads=2))[0]
+    assert records.misses(WORKLOAD) == []
     records.delete(saved["id"])
     assert records.list_records() == []
 
 
-@pytest.mark.parametrize("change", [{"cpu": "Neoverse V1"}, {"l2_bytes": 1}, {"generator": "0"}, {"features": ["x"]}])
+@pytest.mark.parametrize("change", [{"cpu": "Neoverse V1"}, {"l2_bytes": 1}, {"features": ["x"]}])
 def test_a_foreign_record_is_shown_and_used_only_when_applied(result, change):
     [record] = exchange.import_json(exchange.to_json([foreign(result, **change)]))
     assert records.list_records() == [record]
-    assert records.find(PROBLEM, "requantize", 1) is None
-    assert next(iter(change)) in records.misses(PROBLEM)[0]
+    assert served() is None
+    assert next(iter(change)) in records.misses(WORKLOAD)[0]
     applied = records.apply(record["id"])
     assert applied["machine"] == record["machine"]
-    plan = records.plan_of(records.find(PROBLEM, "requantize", 1), host())
+    plan = served()
     assert plan == result.best.plan
     assert "another machine" in plan.warnings[0]
 
@@ -62,7 +70,7 @@ def test_a_kernel_that_this_host_lacks_is_never_applied(result):
     [record] = exchange.import_json(json.dumps(record))
     with pytest.raises(ValueError, match="kernel"):
         records.apply(record["id"])
-    assert records.find(PROBLEM, "requantize", 1) is None
+    assert served() is None
 
 
 def test_import_keeps_the_newer_record(result):
@@ -107,7 +115,7 @@ def test_other_text_is_refused(text):
 @pytest.mark.parametrize("damage", ["", "[]", '{"format": 2}'])
 def test_a_damaged_file_is_a_miss(result, damage):
     (home() / "records" / f"{records.save(result)['id']}.json").write_text(damage)
-    assert records.find(PROBLEM, "requantize", 1) is None
+    assert served() is None
     assert records.list_records() == []
 
 
@@ -134,4 +142,4 @@ def test_t4_is_in_milliseconds_and_marks_wrong_plans(result):
     assert winner["measurements"] == [{"name": "time", "value": 1e3 * result.best.median_s, "unit": "ms"}]
     assert (winner["invalidity"], winner["correctness"]) == ("correct", 1)
     wrong = [entry for entry in document["results"] if entry["invalidity"] == "correctness"]
-    assert {(entry["configuration"]["k_block"], entry["correctness"]) for entry in wrong} == {(384, 0)}
+    assert {(entry["configuration"]["k_block"], entry["correctness"]) for entry in wrong} == {(96, 0)}

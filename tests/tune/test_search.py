@@ -253,3 +253,15 @@ def test_bad_values_are_refused_by_name(space, field):
 def test_values_that_cannot_run_are_refused_before_any_timing(values):
     with pytest.raises(ValueError, match=next(iter(values))):
         space_of(values)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("cancel_at", [0, 0.05, 1])
+def test_a_holder_gives_way_only_to_a_plan_that_beat_it(seed, cancel_at):
+    space = space_of()
+    holder = space.vary(space.model, k_block=48, n_block=32)
+    machine = Machine(lambda plan: 0.001 if plan == holder else 0.0015, seed=seed)
+    result = machine.tune(space, 2, lambda progress: progress.fraction >= cancel_at, holder=holder)
+    assert result.best.plan == holder
+    slow = Machine(lambda plan: 0.002 if plan == holder else 0.001, seed=seed)
+    assert slow.tune(space, 2, holder=holder).best.plan != holder

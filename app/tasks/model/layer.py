@@ -5,19 +5,20 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
-from gemm import MatMul
-from gemm.ops.matmul import Bound
+from gemm.lower import Binding
+from gemm.ops import Product, random_a
 from gemm.plan import Plan
-from gemm.spec import Requantize
+from gemm.spec import InputError
 
 from ...errors import ServiceError
 from ...importers.shapes import INTEGER_TYPES, Shape
 from ...schemas.model_tuning import ModelTuneRequest, ShapeWorkload
 from ...schemas.run import WorkloadRequest
-from ..workload import BYTE_DEVIATION, OUTPUT_DEVIATION, build_op, operands_for
+from ..workload import BYTE_DEVIATION, OUTPUT_DEVIATION, Requested
 
-REFUSALS = (ServiceError, ValueError, TypeError, MemoryError)  # of one shape; the job goes on with the others
+REFUSALS = (ServiceError, ValidationError, InputError, MemoryError)  # of one shape; the job goes on with the others
 MODEL_PLAN = {"rule": "model"}
 _WORDS = ("per_tensor", "per_column", "per_call", "per_row")
 _FOR_FLOATS = {"a_scale": "per_row", "a_zero_point": "per_row", "b_scale": "per_column"}
@@ -67,8 +68,9 @@ class Layer:
             workload.model_dump(exclude={"bias"}) | {"quant": quant, "threads": threads}
         )
         bias = random.integers(-4096, 4096, (self.problem.multi, shape.n), np.int32) if workload.bias else None
-        operands = operands_for(request, self.problem, bias=bias)
-        self.a, self.op = operands.a, build_op(request, self.problem, operands)
+        asked = Requested(request, self.problem, bias=bias)
+        shape_of_a = (self.problem.multi, self.problem.batch, shape.m, shape.k)
+        self.a, self.op = random_a(asked.workload.a_dtype, shape_of_a, random), asked.product
 
     def _stand_in(self, key: str, value: Any, random: np.random.Generator) -> Any:
         """Made-up scales keep the results near 1, where a real model's are: exponentials are slow on extremes."""
@@ -85,17 +87,17 @@ class Layer:
         return np.asarray(128 * (dtype == "uint8") + random.integers(1, 8, columns)).tolist()
 
     @cached_property
-    def _call(self) -> tuple[np.ndarray, dict[str, Any]]:
-        """C, and the keywords of a call."""
-        keywords: dict[str, Any] = {"inputs": self.op._example_inputs(self.a)} if self.op.epilogue else {}
-        if self.op.epilogue or not isinstance(self.op.stage, Requantize):
-            for key in ("a_scale", "a_zero_point"):
-                if self.workload.quant.get(key) == "per_row":
-                    keywords[key] = np.full(self.a.shape[:-1], getattr(self.op.stage, key))
-        return self.op(self.a, **keywords), keywords
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Of a call, with C."""
+        op, per_row = self.op, {}
+        for key in ("a_scale", "a_zero_point") if op.layer.per_row else ():
+            if self.workload.quant.get(key) == "per_row":
+                per_row[key] = np.full(self.a.shape[:-1], getattr(op.stage, key))
+        c = np.zeros((*self.a.shape[:-1], self.shape.n), op.c_dtype(self.a.dtype))
+        return op.arrays(self.a, inputs=op.example_inputs(self.a), **per_row) | {op.result: c}
 
-    def bind_copy(self, *plans: Plan | dict[str, Any]) -> list[Bound]:
+    def bind_copy(self, *plans: Plan | dict[str, Any]) -> list[Binding]:
         """One more layer of this shape, with its own weights in memory, bound under each plan."""
-        op, (c, keywords) = self.op, self._call
-        copy = MatMul(op.weights.copy(), op.stage, op.bias, op.threads, epilogue=op.epilogue)
-        return [copy.bind(self.a, c, plan=plan, **keywords) for plan in plans]
+        op = self.op
+        copy = Product(op.layer.weights.copy(), op.stage, op.bias, op.threads, epilogue=op.epilogue)
+        return [copy.bind(self.arrays, plan) for plan in plans]

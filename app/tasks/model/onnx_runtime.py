@@ -45,7 +45,7 @@ class _Product:
         problem, stage = layer.problem, layer.op.stage
         lead = (problem.multi,) if problem.multi > 1 else ()  # it packs B ahead of time only if B has two dimensions
         self.a = layer.a.view(np.uint8).reshape(*lead, -1, problem.k)
-        self.b = layer.op.weights.unpack().view(np.int8).reshape(*lead, problem.k, problem.n)
+        self.b = layer.op.layer.weights.unpack().view(np.int8).reshape(*lead, problem.k, problem.n)
         self.kind = type(stage)
         per_column = np.size(getattr(stage, "b_scale", 1)) > 1 and not lead
         scale = OUTPUT_DEVIATION / (BYTE_DEVIATION**2 * math.sqrt(problem.k))

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from gemm.cpu import host
-from gemm.ops.matmul import Bound
+from gemm.lower import Binding as Bound
 from gemm.plan import Plan
 from gemm.plan.choose import checked_overrides
 from gemm.runtime.probe import read_loops

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from gemm import ops
 from gemm.files import home, write_atomically
+from gemm.tune import Result
 from gemm.tune.calibration import calibrate
 from gemm.tune.machine import digest, this_machine
 
@@ -64,10 +66,16 @@ def search(payload: dict[str, Any], control: Control, share: int = 0, shares: in
 def _search_shape(entry: Entry, threads: int, budget_s: float, progress: Callable[[Any], bool]) -> dict[str, Any]:
     try:
         layer = Layer(entry.shape, entry.workload, threads)
-        options = {"batch": layer.problem.batch, "a_dtype": layer.a.dtype, "cold": entry.cold, "progress": progress}
-        result = layer.op.tune(entry.shape.m, budget_s, **options)
+        options: dict[str, Any] = {
+            "batch": layer.problem.batch,
+            "a_dtype": layer.a.dtype,
+            "cold": entry.cold,
+            "progress": progress,
+        }
+        result = ops.tune(layer.op, entry.shape.m, budget_s, **options)
     except REFUSALS as error:
         return {"reason": str(from_exception(error))}
+    assert isinstance(result, Result)
     return {"tuning": result.to_dict() | {"host": this_host().model_dump()}}
 
 

@@ -1,17 +1,21 @@
 """The op log: a line for each kernel, in the manner of ggml's."""
 
-import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gemm.ops.layout import Arrays, Shape
+from gemm.codegen.loop import LoopSpec
+from gemm.cpu import host
+from gemm.isa import best
+from gemm.plan.values import round_up
+from gemm.runtime.buffers import ALIGNMENT
 from gemm.spec.steps import FLOAT_BINARY, FLOAT_UNARY
 
-from .kernels import Kernel
-from .nodes import ProductNode, own_name
+from .nodes import QUANTIZED, ProductNode, own_name
+from .program import Launch, Program
+from .tensors import Shape
 
 
 @dataclass(frozen=True)
@@ -66,27 +70,47 @@ class Log:
         return "\n".join(map(str, self.lines))
 
 
-def with_times(log: Log, seconds: Sequence[float]) -> Log:
-    lines = (dataclasses.replace(line, median_s=s) for line, s in zip(log.lines, seconds, strict=True))
-    return Log(tuple(lines), log.intermediate_bytes)
+def log_of(program: Program, seconds: Sequence[float] | None = None) -> Log:
+    """`seconds` holds each launch's median time."""
+    times = [None] * len(program.launches) if seconds is None else seconds
+    lines = (_line(program, launch, median_s) for launch, median_s in zip(program.launches, times, strict=True))
+    return Log(tuple(lines), sum(program.buffer_bytes))
 
 
-def line_of(kernel: Kernel, arrays: Arrays, buffer_of: Callable[[str], str]) -> Line:
+def _line(program: Program, launch: Launch, median_s: float | None) -> Line:
+    def shown(name: str) -> str:
+        return program.field_of(name).strip("'")
+
     def tensor(name: str) -> Tensor:
-        array = arrays[name]
-        return Tensor(name, array.shape, array.dtype.name, array.strides, array.flags.c_contiguous, buffer_of(name))
+        own, buffer = program.types[name], "constant" if name in program.constants else "input"
+        if name in program.buffer_of or name in program.outputs:
+            buffer = "output" if name in program.outputs else f"scratch{program.buffer_of[name]}"
+        return Tensor(shown(name), own.shape, own.dtype.name, own.strides, own.is_contiguous, buffer)
 
-    group, ops = kernel.group, []
+    def weights(node: ProductNode) -> Tensor:
+        name = own_name(node.scope, "b") if node.scope else "b"
+        return Tensor(name, node.layer.shape, node.layer.encoding.dtype, None, True, "packed")
+
+    group, ops = launch.group, []
     for branch in group.branches:
-        ops += ["MUL_MAT"] * bool(branch.product) + [_op_name(step.op) for step in branch.steps]
-    inputs = (*map(_weights, group.products), *map(tensor, group.reads))
-    outputs = tuple(tensor(name) for name in group.results if name in arrays)
-    return Line("+".join(ops), tuple(group.results), inputs, outputs, kernel.describe(), kernel.scratch_bytes)
+        ops += ["MUL_MAT"] * bool(branch.product) + [
+            _op_name(step.op) for step in branch.steps if step.result != QUANTIZED
+        ]
+    inputs = (*map(weights, group.products), *map(tensor, group.reads))
+    outputs = tuple(tensor(name) for name in group.results if name in program.buffer_of or name in program.outputs)
+    scratch_bytes = launch.threads * round_up(launch.scratch_bytes, ALIGNMENT)
+    return Line(
+        "+".join(ops), tuple(map(shown, group.results)), inputs, outputs, _plan(launch), scratch_bytes, median_s
+    )
 
 
-def _weights(node: ProductNode) -> Tensor:
-    weights = node.op.weights
-    return Tensor(own_name(node.name, "b"), weights.shape, weights.dtype.name, None, True, "packed")
+def _plan(launch: Launch) -> dict[str, Any]:
+    if isinstance(launch.spec, LoopSpec):
+        blocks = {name: launch.arguments[name] for name in ("row_block", "column_block")}
+        return {"kernel": f"{best(host()).name}_loop", **blocks, "threads": launch.threads}
+    return {
+        name: getattr(launch.plan, name) for name in ("kernel", "m_block", "n_block", "k_block", "threads", "source")
+    }
 
 
 def _op_name(op: str) -> str:

@@ -5,17 +5,15 @@ operands, and a loop is only moved later while nothing else reads it, so that or
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gemm.ops.activations import FLOAT32
-from gemm.ops.layout import Arrays, Shape
 from gemm.spec import Dequantize
 from gemm.spec.rope import MAX_HEAD_DIM
-from gemm.spec.steps import MAX_STEPS, ROPES, Step
+from gemm.spec.steps import MAX_STEPS, Step
 
-from .forms import Forms
-from .nodes import ProductNode
+from .nodes import Node, ProductNode, StepNode
+from .tensors import Shape, Types
 
 MOST_STACKED = 8  # each product of a stack adds its own finishing code to the kernel
 
@@ -25,18 +23,28 @@ class Branch:
     """A product and the steps of its epilogue, or the steps of a loop. All their results have one shape."""
 
     shape: Shape
-    product: ProductNode | None = None
-    steps: list[Step] = field(default_factory=list)
+    nodes: list[Node]
+
+    @property
+    def product(self) -> ProductNode | None:
+        return self.nodes[0] if isinstance(self.nodes[0], ProductNode) else None
+
+    @property
+    def steps(self) -> list[Step]:
+        return [node.step for node in self.nodes if isinstance(node, StepNode)]
+
+    @property
+    def threads(self) -> int | None:
+        return self.nodes[0].threads
 
     @property
     def results(self) -> list[str]:
-        return [*([self.product.name] if self.product else []), *(step.result for step in self.steps)]
+        return [node.name for node in self.nodes]
 
     @property
     def reads(self) -> list[str]:
         """What comes from outside the branch, in order of first use."""
-        names = [*(self.product.operands.values() if self.product else ())]
-        names += (name for step in self.steps for name in step.inputs)
+        names = [name for node in self.nodes for name in node.operands.values()]
         made = set(self.results)
         return [name for name in dict.fromkeys(names) if name not in made]
 
@@ -64,25 +72,25 @@ class Group:
     @property
     def n_multiple(self) -> int:
         """The stack has one n block, which must hold whole heads of every branch."""
-        return math.lcm(*(step.head_dim or 1 for branch in self.branches for step in branch.steps))
+        return math.lcm(*(step.n_multiple for branch in self.branches for step in branch.steps))
 
 
-def groups_of(forms: Forms, inputs: Arrays, fuse: bool) -> list[Group]:
-    fusion = _Fusion({**inputs, **forms.constants, **forms.values}, fuse)
-    for node in forms.nodes:
-        if not forms.values[node.name].size:
+def groups_of(nodes: Sequence[Node], types: Types, fuse: bool) -> list[Group]:
+    fusion = _Fusion(types, fuse)
+    for node in nodes:
+        if not types[node.name].size:
             continue
         if isinstance(node, ProductNode):
             fusion.add_product(node)
         else:
-            fusion.add_step(node.step)
+            fusion.add_step(node)
     return [group for group in fusion.groups if group.branches]
 
 
 class _Fusion:
-    def __init__(self, tensors: Arrays, fuse: bool) -> None:
+    def __init__(self, types: Types, fuse: bool) -> None:
         self.groups: list[Group] = []
-        self._tensors, self._fuse = tensors, fuse
+        self._types, self._fuse = types, fuse
         self._makers: dict[str, tuple[Group, Branch]] = {}
         self._stacks: dict[tuple[object, ...], list[Group]] = {}  # those with room, by what their products share
 
@@ -91,23 +99,24 @@ class _Fusion:
         group = next((stack for stack in stacks if len(self._scales([*stack.products, node])) <= 1), None)
         if group is None:
             stacks.append(group := self._begin())
-        group.branches.append(branch := Branch(self._tensors[node.name].shape, node))
+        group.branches.append(branch := Branch(self._types[node.name].shape, [node]))
         if len(group.branches) == MOST_STACKED:
             stacks.remove(group)
         self._record(group, branch)
 
-    def add_step(self, step: Step) -> None:
+    def add_step(self, node: StepNode) -> None:
+        step = node.step
         makers = list(dict.fromkeys(self._makers[name] for name in step.inputs if name in self._makers))
         makers.sort(key=lambda maker: maker[0].position)
         if self._fuse and makers and self._can_join(step, *makers[-1], makers[:-1]):
             group, branch = makers.pop()
         else:
-            group, branch = self._begin(), Branch(self._tensors[step.result].shape)
+            group, branch = self._begin(), Branch(self._types[step.result].shape, [])
             group.branches.append(branch)
-        branch.steps.append(step)
+        branch.nodes.append(node)
         if self._fuse and branch.product is None:
             for other, loop in self._movable_loops(branch, makers):
-                branch.steps[:0] = loop.steps
+                branch.nodes[:0] = loop.nodes
                 other.branches.clear()
         self._record(group, branch)
 
@@ -123,28 +132,28 @@ class _Fusion:
 
     def _shared(self, node: ProductNode) -> tuple[object, ...]:
         """What decides how A is prepared, its scale apart, and what the caller fixed of the plan."""
-        op = node.op
-        from_stage = "a_zero_point" not in node.operands and self._tensors[node.operands["a"]].dtype != FLOAT32
-        zero_point = op.stage.a_zero_point if from_stage else None
-        return *node.operands.items(), zero_point, op.threads, frozenset(op._overrides.items())
+        from_stage = "a_zero_point" not in node.operands and self._types[node.operands["a"]].dtype.kind != "f"
+        zero_point = node.layer.stage.a_zero_point if from_stage else None
+        kernels = node.layer.encoding.is_grouped and node.layer.encoding
+        return *node.operands.items(), zero_point, kernels, node.threads, frozenset(node.overrides.items())
 
     def _scales(self, nodes: list[ProductNode]) -> set[float | None]:
         """A's scale is kept with its rows, so the products that take it from their stage must agree on it."""
         operands = nodes[0].operands
-        if "a_scale" in operands or self._tensors[operands["a"]].dtype == FLOAT32:
+        if "a_scale" in operands or self._types[operands["a"]].dtype.kind == "f":
             return set()
-        return {node.op.stage.a_scale for node in nodes if isinstance(node.op.stage, Dequantize)}
+        return {node.layer.stage.a_scale for node in nodes if isinstance(node.layer.stage, Dequantize)}
 
     def _can_join(self, step: Step, group: Group, branch: Branch, others: list[tuple[Group, Branch]]) -> bool:
         if any(other is group for other, _ in others):  # a sibling's columns may be on another thread
             return False
-        if self._tensors[step.result].shape != branch.shape or not _is_chain([*branch.steps, step], branch.results):
+        if self._types[step.result].shape != branch.shape or not _is_chain([*branch.steps, step], branch.results):
             return False
         if branch.product is None:
             return True
-        if step.op in ROPES and not (step.head_dim and math.lcm(group.n_multiple, step.head_dim) <= MAX_HEAD_DIM):
+        if step.table and not (step.head_dim and math.lcm(group.n_multiple, step.head_dim) <= MAX_HEAD_DIM):
             return False
-        return isinstance(branch.product.op.stage, Dequantize)
+        return isinstance(branch.product.layer.stage, Dequantize)
 
     def _movable_loops(self, branch: Branch, makers: list[tuple[Group, Branch]]) -> Iterator[tuple[Group, Branch]]:
         for group, loop in makers:
@@ -155,5 +164,5 @@ class _Fusion:
 
 def _is_chain(steps: list[Step], results: list[str]) -> bool:
     """A RoPE reads a whole row of positions or weights, so these must be in memory."""
-    ropes = [step for step in steps if step.op in ROPES]
-    return len(steps) <= MAX_STEPS and len(ropes) <= 1 and not any(step.inputs[1] in results for step in ropes)
+    tables = [step.table for step in steps if step.table]
+    return len(steps) <= MAX_STEPS and len(tables) <= 1 and not any(table in results for table in tables)

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from gemm.pack.weights import PackedWeights, panels, sizes
+from gemm.spec import BadValueError
 from gemm.spec.checks import BYTE_RANGES, INT32_RANGE
 
 _PIECE = 1 << 20  # weights widened at a time
@@ -29,9 +30,10 @@ class SumRange:
             for reach, is_out in ((greatest, greatest > INT32_RANGE[1]), (least, least < INT32_RANGE[0])):
                 if is_out.any():
                     where = tuple(np.argwhere(is_out)[0])
-                    raise ValueError(
+                    raise BadValueError.saying(
+                        "b",
                         f"b and bias could overflow int32: with {a_dtype} A and a_zero_point {zero_point}, the sum of "
-                        f"column {where[1]} could reach {reach[where]}. Split K, or use smaller weights or bias"
+                        f"column {where[1]} could reach {reach[where]}. Split K, or use smaller weights or bias",
                     )
 
     @functools.cached_property

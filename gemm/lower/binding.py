@@ -1,0 +1,91 @@
+"""A program with its arrays, checked once for many runs."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from gemm.plan import Plan
+from gemm.runtime import Job, buffers
+from gemm.spec import BadValueError, checks
+
+from .program import Program
+
+Derivations = Sequence[tuple[int, np.ndarray, Callable[[np.ndarray], np.ndarray]]]  # a slot, from an array, by this
+
+_BRIEF_WORK = 1 << 17  # over before another Python thread could have used the GIL
+
+
+class Binding:
+    def __init__(
+        self,
+        program: Program,
+        jobs: Sequence[Job],
+        derived: Sequence[Derivations],
+        outputs: dict[str, np.ndarray],
+        made: list[np.ndarray],
+    ) -> None:
+        self.made = made
+        self.program, self.jobs, self.outputs, self._derived = program, jobs, outputs, derived
+        self.runs: list[Callable[[], None]] = [
+            functools.partial(self.run_launch, index) if derived[index] else job.run for index, job in enumerate(jobs)
+        ]
+
+    @property
+    def plan(self) -> Plan:
+        """Of a program that is one product."""
+        (launch,) = self.program.launches
+        assert launch.plan
+        return launch.plan
+
+    def run(self) -> None:
+        for run in self.runs:
+            run()
+
+    __call__ = run
+
+    def run_launch(self, index: int, items: range | None = None) -> None:
+        job, slots = self.jobs[index], self.jobs[index].slots[:]
+        derived = {slot: derive(array) for slot, array, derive in self._derived[index]}
+        for slot, array in derived.items():
+            slots[slot] = buffers.address(array)
+        if items is None:
+            job.run(slots)
+        else:
+            job.run_here(slots, items)
+
+    def quickest_call(self) -> tuple[Any, ...]:
+        """A function that does one run, and its arguments."""
+        if len(self.jobs) != 1 or self._derived[0]:
+            return (self.run,)
+        return self.jobs[0].quickest_call(holds_gil=self.program.launches[0].work < _BRIEF_WORK)
+
+
+class Ranges:
+    """Lets a bound call run on the caller's own threads."""
+
+    _binding: Binding
+
+    @property
+    def windows(self) -> tuple[int, ...]:
+        """How many work items each launch has. A launch must be whole before the next one begins."""
+        return tuple(launch.items for launch in self._binding.program.launches)
+
+    def run_range(self, begin: int, end: int, launch: int = 0) -> None:
+        """Does the items from `begin` up to `end` on this thread. Threads may run disjoint ranges at once."""
+        if not (windows := self.windows):
+            raise BadValueError("launch", "cannot be run: the result is empty, so there is none")
+        launch = checks.integer("launch", launch, 0, len(windows) - 1)
+        begin = checks.integer("begin", begin, 0, windows[launch])
+        self._binding.run_launch(launch, range(begin, checks.integer("end", end, begin, windows[launch])))
+
+
+class Bound(functools.partial[None], Ranges):
+    """Each call reads the bound inputs as they are then, and fills the bound outputs. It has no Python frame."""
+
+    def __new__(cls, binding: Binding) -> Self:
+        return super().__new__(cls, *binding.quickest_call())
+
+    def __init__(self, binding: Binding) -> None:
+        self._binding = binding
