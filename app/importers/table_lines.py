@@ -21,7 +21,8 @@ _NEEDS = "A plain table needs columns headed M, N and K, or rows of M,N,K or M,N
 
 
 def read(lines: Sequence[Line], listing: Listing) -> None:
-    content, comments = [], []
+    content: list[Line] = []
+    comments: list[Line] = []
     for where, line in lines:
         if is_comment(line):
             report_if_sizes(where, line[:MAX_LINE], listing)
