@@ -1,12 +1,15 @@
 """float32 functions on vectors, with no call to a library.
 
-They use no fused multiply-add, so every CPU gives the same bits. The polynomials are minimax fits, lowest power first.
+Every CPU gives the same bits: one without a fused multiply-add rounds as if it had one. The polynomials are minimax
+fits, lowest power first.
 """
 
 import math
 from collections.abc import Sequence
 
 from gemm.ir import F16, F32, I16, I32, Target, Value
+
+from .floats import fma
 
 _SIGN = 0x80000000
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits
@@ -18,9 +21,13 @@ _EXP = (0.49999994, 0.166665211, 0.041668389, 0.0083687352, 0.00138145592)  # (e
 _ATANH = (0.666667759, 0.399775386, 0.298718542)  # (2 atanh s − 2s) / s³ in s², |s| ≤ 0.172
 _SIN = (-0.166666552, 0.008332178, -0.000195172994)  # (sin x − x) / x³ in x², |x| ≤ π/4
 _COS = (-0.5, 0.0416666232, -0.00138867635, 2.43904506e-05)  # (cos x − 1) / x² in x²
-# Φ(−a) exp(a²/2) / t in t = 1 / (1 + 0.3a), 0 ≤ a ≤ 14.5, where Φ is the normal distribution function
-_TAIL = (0.119632006, 0.120712131, 0.100175962, 0.127691716, -0.0520339087, 0.204556659, -0.156158358, 0.0354237147)
-_TAIL_IS_ZERO = 14.5
+_EXP2 = (1.0, 0.693147, 0.24022242, 0.055507336, 0.009671516, 0.0013264735)  # 2ʳ, |r| ≤ 1/2
+# log₂ Φ(−a), where Φ is the normal distribution function. Past a = 6, where a Φ(−a) < 10⁻⁸, it only keeps falling.
+_LOG_TAIL = (
+    -1.0, -1.1511164, -0.45911044, -0.052780073, 0.007448905, -0.0004129073, -7.919142e-05, 1.8207293e-05,
+    -1.1648063e-06,
+)  # fmt: skip
+_TAIL_IS_ZERO = 10.9  # there the polynomial is −127
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -32,7 +39,7 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 def _at_least(x: Value, low: float) -> Value:
     """NaN stays NaN."""
-    return x.like(low).max(x)
+    return x.intrinsic("maximum", low) if x.f.target.arch == "aarch64" else x.like(low).max(x)
 
 
 def _rounds_natively(target: Target) -> bool:
@@ -78,21 +85,41 @@ def log(x: Value) -> Value:
     return (x > 0).select(result, x.eq(0).select(x.like(-math.inf), math.nan))
 
 
+def _fused_polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = fma(total, x, x.like(coefficient))
+    return total
+
+
+def _power_of_two(x: Value) -> tuple[Value, Value]:
+    """Two factors of 2ˣ, for x from −127 to 128. The second is 0 at one end and infinite at the other."""
+    shifted = x + (_ROUNDER + 127)
+    return _fused_polynomial(x - (shifted - (_ROUNDER + 127)), _EXP2), (shifted.view(I32) << 23).view(F32)
+
+
+def _gated(x: Value, twos: Value) -> Value:
+    """x / (1 + 2^twos)"""
+    near_one, whole = _power_of_two(twos.clamp(-127, 128))
+    return _at_least(x, _EXP_IS_ZERO) / fma(near_one, whole, x.like(1.0))
+
+
 def silu(x: Value) -> Value:
-    return _at_least(x, _EXP_IS_ZERO) / (exp(-x) + 1)
+    return _gated(x, x * (-1 / math.log(2)))
 
 
 def gelu(x: Value) -> Value:
-    size = x.intrinsic("fabs").min(_TAIL_IS_ZERO)
-    t = 1 / (size * 0.3 + 1)
-    tail = exp(size * size * -0.5) * (t * _polynomial(t, _TAIL))
-    return _at_least(x, -_TAIL_IS_ZERO) * (x < 0).select(tail, 1 - tail)
+    """x Φ(x) is max(x, 0) − |x| Φ(−|x|)."""
+    size = x.intrinsic("fabs")
+    size = size.intrinsic("minnum", _TAIL_IS_ZERO) if x.f.target.arch == "aarch64" else size.min(_TAIL_IS_ZERO)
+    near_one, whole = _power_of_two(_fused_polynomial(size, _LOG_TAIL))
+    return fma(-(size * near_one), whole, _at_least(x, -0.0))
 
 
 def gelu_tanh(x: Value) -> Value:
     """x (1 + tanh u) / 2 is x / (1 + exp(−2u))."""
-    x, slope = _at_least(x, _EXP_IS_ZERO), -2 * math.sqrt(2 / math.pi)
-    return x / (exp(x * (x * x * (slope * 0.044715) + slope)) + 1)
+    slope = -2 * math.sqrt(2 / math.pi) / math.log(2)
+    return _gated(x, x * fma(x * x, x.like(slope * 0.044715), x.like(slope)))
 
 
 def cos_sin(phase: Value) -> tuple[Value, Value]:

@@ -13,8 +13,8 @@ from gemm.isa import Kernel
 from gemm.isa.common import pinned
 from gemm.isa.grouped.method import A_SCALE, A_TOTAL, B_FACTOR, B_OFFSET
 
+from ..floats import fma
 from ..multiply import MULTIPLY_PARAMETERS
-from .floats import fma
 from .operands import Rows, Strip, TileStep, real_part
 from .prepare import Places, method_of
 
