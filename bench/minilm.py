@@ -16,9 +16,9 @@ import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper
-from tokenizers import Tokenizer
 
 import gemm
+from examples.smollm2 import read_tokenizer
 from gemm.tune.statistics import median_interval
 from gemm.tune.timing import Run
 from gemmtune import importers
@@ -85,10 +85,10 @@ def activations(model: onnx.ModelProto, products: list[Product]) -> list[Values]
     names = list(dict.fromkeys(name for p in products for name in (p.a, p.a_scale, p.a_zero_point, p.sums)))
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = session_for(model.SerializeToString(), 1)
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
+    tokenizer = read_tokenizer(Path(hf_hub_download(MODEL, "tokenizer.json")))
     found = []
     for sentence in SENTENCES:
-        ids = np.array([tokenizer.encode(sentence, padding=None).ids], np.int64)
+        ids = np.array([tokenizer.encode(sentence).ids], np.int64)
         feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         found.append(dict(zip(names, session.run(names, feeds), strict=True)))
     return found

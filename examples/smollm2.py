@@ -18,7 +18,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 from threadpoolctl import threadpool_limits
-from tokenizers import CompiledTokenizer, Tokenizer
+from tokenizers import Tokenizer
 
 import gemm
 
@@ -29,14 +29,20 @@ Config = dict[str, Any]
 Weights = dict[str, np.ndarray]
 
 
-def load(model: str) -> tuple[Config, Weights, CompiledTokenizer]:
+def read_tokenizer(path: Path) -> Any:
+    """Without padding. tokenizers 1.0 encodes only once it has compiled, and 0.23 has no such step."""
+    tokenizer = Tokenizer.from_str(json.dumps(json.loads(path.read_bytes()) | {"padding": None}))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
+def load(model: str) -> tuple[Config, Weights, Any]:
     """From a folder, or by its name on the Hugging Face Hub."""
     config, weights, tokenizer = (
         Path(model, name) if Path(model).is_dir() else Path(hf_hub_download(model, name))
         for name in ("config.json", "model.safetensors", "tokenizer.json")
     )
     floats = {name.removeprefix("model."): array.astype(np.float32) for name, array in load_file(weights).items()}
-    return json.loads(config.read_text()), floats, Tokenizer.from_file(str(tokenizer)).compile()
+    return json.loads(config.read_text()), floats, read_tokenizer(tokenizer)
 
 
 def linear(weight: np.ndarray, threads: int | None) -> gemm.MatMul:
@@ -150,10 +156,13 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=128, help="the most to generate")
     args = parser.parse_args()
     config, weights, tokenizer = load(args.model)
-    prompt, text = tokenizer.encode(CHAT.format(args.question)).ids, tokenizer.decode_stream()
+    prompt, answer, shown = tokenizer.encode(CHAT.format(args.question)).ids, [], 0
     with threadpool_limits(1):  # idle BLAS threads spin on the cores that the products need
         for token in Llama(config, weights, len(prompt) + args.tokens).generate(prompt):
-            print(text.step(token) or "", end="", flush=True)
+            answer.append(token)
+            text = tokenizer.decode(answer).rstrip("\ufffd")  # a character may span several tokens
+            print(text[shown:], end="", flush=True)
+            shown = len(text)
     print()
 
 
