@@ -45,4 +45,6 @@ async def read_shapes(
             await asyncio.to_thread(file.write, chunk)
         file.flush()
         async with in_turn(_READERS, request):
-            return await read_isolated(file, dimensions, service.settings.read_timeout_s) | {"filename": filename}
+            settings = service.settings
+            listing = await read_isolated(file, dimensions, settings.read_timeout_s, settings.max_memory_bytes)
+    return listing | {"filename": filename}

@@ -10,6 +10,7 @@ import math
 import os
 import resource
 import sys
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..errors import refusal
@@ -19,10 +20,10 @@ BASE_MEMORY_BYTES = 1 << 30
 MEMORY_PER_FILE_BYTE = 4
 
 
-async def read_isolated(file: BinaryIO, dimensions: Dimensions, timeout_s: float) -> dict[str, Any]:
-    """`file` is a real file, written and flushed. Raises ServiceError."""
+async def read_isolated(file: BinaryIO, dimensions: Dimensions, timeout_s: float, max_bytes: int = sys.maxsize) -> dict[str, Any]:
+    """`file` is a real file, written and flushed. Reading may add `max_bytes` to the process. Raises ServiceError."""
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", __name__, json.dumps(dimensions), str(timeout_s)),
+        *(sys.executable, "-P", "-m", __name__, json.dumps(dimensions), str(timeout_s), str(max_bytes)),
         stdin=file,
         stdout=asyncio.subprocess.PIPE,
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # each of its threads would reserve memory
@@ -57,7 +58,9 @@ def main() -> None:
     _lower_limit(resource.RLIMIT_CORE, 0)
     _lower_limit(resource.RLIMIT_CPU, math.ceil(timeout_s) + 1)  # in case the service is gone by then
     if sys.platform == "linux":  # macOS does not enforce it
-        _lower_limit(resource.RLIMIT_DATA, BASE_MEMORY_BYTES + MEMORY_PER_FILE_BYTE * os.fstat(0).st_size)
+        held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        plausible = BASE_MEMORY_BYTES + MEMORY_PER_FILE_BYTE * os.fstat(0).st_size
+        _lower_limit(resource.RLIMIT_DATA, min(plausible, held + int(sys.argv[3])))
     try:
         reply = read_file(sys.stdin.buffer, dimensions)
     except MissingDimensionsError as error:
@@ -66,7 +69,7 @@ def main() -> None:
     except ValueError as error:
         reply = {"refusal": {"field": "file", "message": str(error)}}
     except MemoryError:
-        reply = {"refusal": {"field": "file", "message": "it unfolds to far more memory than its size", "status": 413}}
+        reply = {"refusal": {"field": "file", "message": "it unfolds to far more memory than its size, or than GEMMTUNE_MAX_MEMORY_BYTES", "status": 413}}
     json.dump(reply, sys.stdout)
 
 

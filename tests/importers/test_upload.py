@@ -16,7 +16,7 @@ def read_in_child(content, timeout_s):
     with tempfile.TemporaryFile() as file:
         file.write(content)
         file.flush()
-        return asyncio.run(read_isolated(file, {}, timeout_s))
+        return asyncio.run(read_isolated(file, {}, timeout_s, max_bytes=128 << 20))
 
 
 def test_the_content_tells_the_format_not_the_name(service):
