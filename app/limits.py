@@ -1,14 +1,15 @@
 """Refusing a request from its sizes alone, before anything is allocated."""
 
+from gemm.cpu import host
 from gemm.pack.file import MOST_K
-from gemm.plan.values import round_up
 from gemm.spec import Problem
+from gemm.spec.epilogue import Epilogue
 
+from . import memory
 from .errors import refusal
 from .settings import Settings
 
-PADDING = 64  # no kernel pads N or K to a larger multiple
-COLD_COPIES_BYTES = 512 << 20  # the most that a cold timing spends on copies of the weights
+PADDING, packed_bytes_at_most = memory.PADDING, memory.of_packed  # for a graph, which counts as it is built
 
 
 def check(settings: Settings, limit: str, field: str, value: float, status: int = 422) -> None:
@@ -25,21 +26,28 @@ def check_dimensions(settings: Settings, problem: Problem, threads: int | None =
     check(settings, "max_threads", "threads", threads or 1)
 
 
-def check_product(settings: Settings, problem: Problem, threads: int | None = None, cold: bool = False) -> None:
-    """For a product that will be run."""
+def check_memory(settings: Settings, what: str, nbytes: int, status: int = 422) -> None:
+    """`nbytes` is all that the request makes, by the counts in `memory`."""
+    check(settings, "max_memory_bytes", f"memory for {what}", memory.BASE_BYTES + nbytes, status)
+
+
+def check_product(
+    settings: Settings,
+    problem: Problem,
+    threads: int | None = None,
+    cold: bool = False,
+    *,
+    steps: Epilogue | None = None,
+    a_dtype: str | None = None,
+    m_block: int | None = None,
+    other_bytes: int = 0,
+) -> None:
+    """For a product that will be run. `m_block` is the largest that a plan may have, unless the cost model chooses."""
     check_dimensions(settings, problem, threads)
     if problem.k > MOST_K:
         raise refusal("k", f"must be at most {MOST_K:,} to be run, so that a column's sum fits int32")
     check(settings, "max_macs", "m × n × k × batch × multi", problem.macs)
-    copies = COLD_COPIES_BYTES if cold else 0
-    check(settings, "max_memory_bytes", "memory for m, n, k, batch and multi", memory_bytes(problem) + copies)
-
-
-def packed_bytes_at_most(problem: Problem) -> int:
-    return problem.multi * round_up(problem.n, PADDING) * (round_up(problem.k, PADDING) + 4)
-
-
-def memory_bytes(problem: Problem) -> int:
-    """A; B, packed B and a copy of it; and C, its reference and two of an epilogue's values, at four bytes each."""
-    rows = problem.multi * problem.batch * problem.m
-    return rows * (problem.k + 16 * problem.n) + 3 * packed_bytes_at_most(problem)
+    nbytes = memory.of_product(problem, steps or Epilogue(), a_dtype or "int8") + other_bytes
+    nbytes += memory.of_scratch(problem, max(threads or 1, host().cores), m_block)
+    nbytes += memory.of_sweep() + memory.of_packed(problem) if cold else 0
+    check_memory(settings, "m, n, k, batch and multi", nbytes)

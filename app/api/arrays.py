@@ -13,7 +13,7 @@ from fastapi import Request, Response
 from numpy.lib import format as npy
 from pydantic import BaseModel
 
-from .. import limits
+from .. import limits, memory
 from ..errors import refusal
 from ..settings import Settings
 
@@ -42,7 +42,9 @@ def _read_npz(archive: zipfile.ZipFile, settings: Settings) -> dict[str, np.ndar
     if len(members) > MAX_MEMBERS:
         raise refusal("body", f"an .npz may hold up to {MAX_MEMBERS} arrays", 413)
     # zipfile inflates no further than these stated sizes, for the two methods that NumPy writes.
-    limits.check(settings, "max_body_bytes", "body, uncompressed", sum(member.file_size for member in members), 413)
+    size = sum(member.file_size for member in members)
+    limits.check(settings, "max_body_bytes", "body, uncompressed", size, 413)
+    limits.check_memory(settings, "body, uncompressed", memory.of_body(size), 413)
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise ValueError("members must be stored or deflated")
     return {m.filename.removesuffix(".npy"): _read_npy(archive.open(m), m.file_size) for m in members}

@@ -9,6 +9,7 @@ from gemm.cpu import host
 from gemm.plan.cost import Rates
 from gemm.tune.calibration import stored_rates
 
+from .. import limits, memory
 from ..schemas.host import HostReply, describe_rates, this_host
 from .routing import TheService, new_router
 
@@ -24,6 +25,7 @@ async def read_host(
     """The CPU, its instruction sets and caches, and its measured rates."""
     rates = stored_rates()
     if measure and rates is None:
+        limits.check_memory(service.settings, "measure", memory.of_sweep())
         rates = Rates(**await service.call("probe", {}, request))
     return HostReply(
         **dict(this_host()),

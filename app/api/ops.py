@@ -5,15 +5,13 @@ from typing import Any
 
 from fastapi import Request
 
-from .. import limits
+from .. import limits, memory
 from ..schemas.ops import ElementwiseRequest, OpReply, RopeRequest
 from ..service import Service
 from .arrays import as_accepted
 from .routing import TheService, new_router, takes_arrays
 
 router = new_router("ops")
-
-_BYTES_PER_ELEMENT = 96  # operands and result, and the reference's float64 arrays
 
 
 @router.post("/rope", response_model=OpReply, openapi_extra=takes_arrays("x"))
@@ -29,7 +27,9 @@ async def elementwise(body: ElementwiseRequest, request: Request, service: TheSe
 
 
 async def _run(service: Service, task: str, body: RopeRequest | ElementwiseRequest, request: Request) -> OpReply:
-    elements = math.prod(max(size, 1) for size in body.out_shape())  # an empty x still has positions
-    limits.check(service.settings, "max_memory_bytes", "memory for shape", elements * _BYTES_PER_ELEMENT)
+    shape = body.out_shape()
+    out_bytes = 0 if body.shape else 4 * math.prod(shape)
+    sent = request.state.body_memory + memory.of_body(out_bytes)
+    limits.check_memory(service.settings, "shape", sent + memory.of_step(shape, is_rope=task == "rope"))
     limits.check(service.settings, "max_threads", "threads", body.threads or 1)
     return OpReply(**await service.call(task, body.payload(), request))

@@ -8,7 +8,7 @@ import pydantic_core
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 
-from .. import limits
+from .. import limits, memory
 from ..errors import refusal
 from ..service import Service
 from ..settings import MIB, Settings
@@ -59,7 +59,8 @@ class BoundedRoute(APIRoute):
             settings = request.app.state.service.settings
             body = await _read(request, npy_field, settings)
             work = (body, request.query_params.get("request", "{}"), npy_field, settings)
-            document = await asyncio.to_thread(_parse, *work) if len(body) > MIB else _parse(*work)
+            parsed = await asyncio.to_thread(_parse, *work) if len(body) > MIB else _parse(*work)
+            document, request.state.body_memory = parsed  # which a route adds to what its work needs
             return await handle(_ParsedRequest(request, document))
 
         return parse_then_handle
@@ -90,38 +91,48 @@ async def _read(request: Request, npy_field: str | None, settings: Settings) -> 
     declared, chunks, size = int(request.headers.get("content-length", 0)), [], 0
     if request.headers.get("content-type", "").startswith("application/json"):
         limits.check(settings, "max_json_bytes", "body", declared, 413)
+    _check_memory(declared, settings)
     async for chunk in request.stream():
         chunks.append(chunk)
         size += len(chunk)
+        _check_memory(size, settings)
         if not (npy_field and chunks[0].startswith(MAGICS)):
             limits.check(settings, "max_json_bytes", "body", size, 413)
     return b"".join(chunks)
 
 
-def _parse(body: bytes, other_fields: str, npy_field: str | None, settings: Settings) -> dict[str, Any]:
+def _check_memory(size: int, settings: Settings) -> None:
+    limits.check_memory(settings, "body", memory.of_body(size), 413)
+
+
+def _parse(body: bytes, other_fields: str, npy_field: str | None, settings: Settings) -> tuple[dict[str, Any], int]:
+    """The request's fields, and the memory that they take on their way to the worker."""
     if not (npy_field and body.startswith(MAGICS)):
         return _json_object(body, "body", settings)
     members = arrays.read_arrays(body, npy_field, settings)
+    size = max(len(body), sum(array.nbytes for array in members.values()))
     if (member := members.pop("request", None)) is not None:
         other_fields = str(member)
-    document = _json_object(other_fields.encode(errors="replace"), "request", settings)
+    document, nbytes = _json_object(other_fields.encode(errors="replace"), "request", settings)
     for path, array in members.items():
         arrays.place(document, path, array)
-    return document
+    return document, nbytes + memory.of_body(size)
 
 
-def _check_values(text: bytes, field: str, settings: Settings) -> None:
-    """Parsed, a value takes up to 30 times the room of its text; so they are counted first."""
+def _check_values(text: bytes, field: str, settings: Settings) -> int:
+    """Parsed, a value takes up to 30 times the room of its text; so they are counted first. Returns their memory."""
     values = text.count(b",") + text.count(b"[") + text.count(b"{")
     limits.check(settings, "max_json_values", f"values in {field}", values, 413)
+    limits.check_memory(settings, field, nbytes := memory.of_body(len(text), values), 413)
+    return nbytes
 
 
-def _json_object(text: bytes, field: str, settings: Settings) -> dict[str, Any]:
-    _check_values(text, field, settings)
+def _json_object(text: bytes, field: str, settings: Settings) -> tuple[dict[str, Any], int]:
+    nbytes = _check_values(text, field, settings)
     try:
         document = pydantic_core.from_json(text.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
         raise refusal(field, f"not valid JSON: {error}") from error
     if not isinstance(document, dict):
         raise refusal(field, "must be a JSON object")
-    return document
+    return document, nbytes

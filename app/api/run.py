@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import Request
 
-from .. import limits
+from .. import limits, memory
 from ..schemas.run import RunReply, RunRequest
 from ..store.runs import add_run
 from .arrays import as_accepted
@@ -28,9 +28,9 @@ async def run(body: RunRequest, request: Request, service: TheService) -> Any:
         weights_shape = stored["multi"], stored["k"], stored["n"]
         payload |= {name: value for name, value in stored["defaults"].items() if payload.get(name) is None}
     problem = body.problem(weights_shape)
-    limits.check_product(service.settings, problem, body.most_threads(), cold=body.cold)
-    if body.a is not None:
-        limits.check(service.settings, "max_body_bytes", "c, at four bytes a value", 4 * problem.macs // problem.k)
+    c_bytes = 0 if body.a is None else 4 * problem.macs // problem.k
+    body.check(service.settings, problem, request.state.body_memory + memory.of_body(c_bytes))
+    limits.check(service.settings, "max_body_bytes", "c, at four bytes a value", c_bytes)
     result = await service.call("run", payload | dataclasses.asdict(problem), request)
     c = result.pop("c", None)
     id = await asyncio.to_thread(add_run, service.database, result, body.label, _repeatable(body))

@@ -8,7 +8,7 @@ from fastapi import Query, Request
 from gemm.plan.arm_gemm import packed_bytes
 from gemm.spec import Problem
 
-from .. import limits
+from .. import limits, memory
 from ..errors import refusal
 from ..schemas.base import Page
 from ..schemas.pack import PackReply, PackRequest
@@ -26,11 +26,14 @@ async def pack(body: PackRequest, request: Request, service: TheService) -> Any:
     """Pack B for this machine's kernels, and store it with its bias and quant."""
     problem = Problem(m=1, **b_sizes(body.b))
     limits.check_dimensions(service.settings, problem)
-    limits.check(service.settings, "max_memory_bytes", "memory for b", 2 * limits.packed_bytes_at_most(problem))
     if body.tile is not None:
         if body.layout != "arm_gemm":
             raise refusal("tile", 'applies only to "layout": "arm_gemm"; all native kernels share one layout')
         limits.check(service.settings, "max_body_bytes", "b, padded to tile", packed_bytes(problem, body.tile.tile()))
+    nbytes = request.state.body_memory + memory.of_weights(problem)
+    if body.layout == "arm_gemm":
+        nbytes += memory.of_body(packed_bytes(problem, body.tile.tile()) if body.tile else memory.of_packed(problem))
+    limits.check_memory(service.settings, "b", nbytes)
     await asyncio.to_thread(service.weights.check_room, body.b.nbytes)
     with service.weights.drafting() as id:
         result = await service.call("pack", {"id": id, "request": body.payload()}, request)

@@ -2,7 +2,6 @@
 
 import argparse
 
-from .. import limits
 from ..schemas.run import RunReply, RunRequest
 from ..settings import Settings
 from ..tasks import run_task
@@ -29,7 +28,7 @@ def main(args: argparse.Namespace) -> int:
     if flags and isinstance(args.plan, dict | None):
         args.plan = (args.plan or {}) | flags
     request = options.request(RunRequest, args, **args.shape)
-    limits.check_product(Settings(), request.problem(), request.most_threads(), request.cold)
+    request.check(Settings(), request.problem())
     reply = RunReply(**run_task("run", request.payload(), Control()))
     if args.json:
         print(reply.model_dump_json(indent=2, exclude={"id"}))

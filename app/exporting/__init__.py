@@ -43,7 +43,7 @@ def _check_size(entry: Entry, field: str, settings: Settings) -> None:
     """The example's expected results are computed here, so a product must be one that could be run."""
     problem = entry.problem
     try:
-        limits.check_product(settings, problem)
+        limits.check_product(settings, problem, steps=entry.workload.epilogue)
         if problem.m * problem.batch > MOST_ROWS:
             raise refusal("m × batch", f"must be at most {MOST_ROWS:,}")
     except ServiceError as error:

@@ -4,9 +4,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from gemm.spec.epilogue import parse_epilogue
+from gemm.spec import Problem
+from gemm.spec.epilogue import Epilogue, parse_epilogue
 
-from .. import limits
+from .. import limits, memory
 from ..errors import ServiceError, blaming, refusal
 from ..importers import Shape
 from ..settings import Settings
@@ -40,15 +41,19 @@ class ModelTuneRequest(Body):
         limits.check(settings, "max_shapes", "shapes", len(self.shapes))
         limits.check(settings, "max_budget_s", "budget_s", self.budget_s)
         limits.check(settings, "max_threads", "threads", self.threads or 1)
+        passes: dict[str, list[tuple[Problem, int, Epilogue]]] = {}
         for index, shape in enumerate(self.shapes):
             with blaming(f"shapes.{index}.epilogue"):
-                parse_epilogue(shape.epilogue)
+                own = parse_epilogue(shape.epilogue)
+            problem, steps = shape.problem, own if self.epilogue is None else parse_epilogue(self.epilogue)
+            passes.setdefault(shape.phase, []).append((problem, shape.count, steps))
             try:
-                limits.check_product(settings, shape.problem, cold=True)
+                limits.check_product(settings, problem, self.threads, cold=True, steps=steps, m_block=problem.rows)
                 if self.quant:
                     self.quant.stage_for(shape.problem)
             except ServiceError as error:
                 raise refusal(f"shapes.{index}", f"{shape.m}x{shape.n}x{shape.k}: {error}") from error
+        limits.check_memory(settings, "a pass through the shapes", max(map(memory.of_pass, passes.values())))
 
 
 class ShapeWorkload(Reply):

@@ -6,8 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from gemm.spec import Problem
+from gemm.spec.epilogue import parse_epilogue
 
+from .. import limits
 from ..errors import refusal
+from ..settings import Settings
 from .base import Body, Label, Positive, Reply, examples
 from .epilogue import Steps
 from .host import Caches, Host
@@ -87,8 +90,18 @@ class RunRequest(WorkloadRequest, Target):
                 raise refusal(name, "required, unless the tensors give it")
         return Problem(**{name: size for name, (size, _) in stated.items()})
 
-    def most_threads(self) -> int:
-        return max(self.threads or 1, (self.plan and self.plan.threads) or 1)
+    def check(self, settings: Settings, problem: Problem, other_bytes: int = 0) -> None:
+        plan = self.plan or PlanOverrides()
+        limits.check_product(
+            settings,
+            problem,
+            max(self.threads or 1, plan.threads or 1),
+            self.cold,
+            steps=parse_epilogue(self.epilogue),
+            a_dtype=self.a_dtype if self.a is None else self.a.dtype.name,
+            m_block=problem.rows if self.plan or self.names_target else None,
+            other_bytes=other_bytes,
+        )
 
 
 def b_sizes(b: np.ndarray) -> dict[str, int]:

@@ -9,9 +9,10 @@ from gemm.isa import find_kernel
 from gemm.ops import MOST_MACS
 from gemm.plan import checked_overrides
 from gemm.plan.roofline import Roofline
+from gemm.spec.epilogue import parse_epilogue
 from gemm.tune.space import checked_values
 
-from .. import limits
+from .. import limits, memory
 from ..errors import blaming, refusal
 from ..settings import Settings
 from .base import Reply, examples
@@ -56,7 +57,17 @@ class TuneRequest(WorkloadRequest, ProblemRequest):
         n_multiple(self.epilogue, self.n)
         space = checked_values(self.space)
         most_threads = max([self.threads or 1, *space.get("threads", ())])
-        limits.check_product(settings, self.problem(), most_threads, cold=self.cold)
+        problem = self.problem()
+        limits.check_product(
+            settings,
+            problem,
+            most_threads,
+            self.cold,
+            steps=parse_epilogue(self.epilogue),
+            a_dtype=self.a_dtype,
+            m_block=problem.rows,
+            other_bytes=memory.of_sweep(),  # for the probe, or for cold copies in a second layout
+        )
         if self.cpu is None:  # a fleet's worker knows its own kernels and cores
             with blaming("space.kernel"):
                 for name in space.get("kernel", ()):

@@ -10,6 +10,7 @@ from threadpoolctl import ThreadpoolController
 from gemm.spec.stages import FIXED_POINT_ROUNDINGS, Accumulate, Dequantize, Requantize, Stage, per_column
 
 _PIECE = 1 << 21  # values widened at a time, so that memory stays near the size of the arrays themselves
+_SUMS = 1 << 18  # finished at a time; each takes several temporaries
 _SMALL_PRODUCT = 1 << 18  # below this BLAS starts no threads, and finding it takes longer than the product
 
 
@@ -32,8 +33,8 @@ def matmul(
     zb = stage.per_column("b_zero_point", multi, n)
     biases = per_column("bias", 0 if bias is None else bias, multi, n)
     c = np.empty((multi, rows.shape[1], n), stage.out_type(a.dtype))
-    width = min(n, max(_PIECE // k, 1))
-    height = max(_PIECE // max(k, width), 1)
+    width = min(n, max(_PIECE // k, 1), _SUMS)
+    height = max(min(_PIECE // k, _SUMS // width), 1)
     for index, left in np.ndindex(multi, -(-n // width)):
         columns = np.s_[index, left * width : (left + 1) * width]
         weights = b[index, :, columns[1]].astype(np.float64) - zb[columns]

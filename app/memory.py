@@ -1,0 +1,101 @@
+"""The most memory that a request makes, in the API's process and the worker's together, from its sizes alone.
+
+bench/memory.py shows the real peaks beside these figures.
+"""
+
+import importlib.util
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gemm.cpu import host
+from gemm.plan.values import round_up
+from gemm.spec import Problem
+from gemm.spec.epilogue import Epilogue
+from gemm.tune.calibration import beyond_caches_bytes
+
+MIB = 1 << 20
+PADDING = 64  # no kernel pads M, N or K to a larger multiple
+BASE_BYTES = 32 * MIB  # compiling, and a piece of a step's reference
+
+_COPIES_OF_A_TENSOR = 7  # that crosses HTTP: its bytes, their join or base64, the array, and both ends of the pipe
+_JSON_VALUE_BYTES = 160  # as Python objects, parsed and then validated
+_COPIES_OF_B = 5  # as given, packed, and unpacked twice to be checked
+_COLUMN_BYTES = 256  # scales, zero points and a bias: as JSON values, and in the forms that kernel and reference take
+_ROW_BYTES = 64  # scales, zero points and positions
+_QUANTIZING_BYTES = 24  # for each value of a float A, in the reference
+_WIDENED_VALUES = 1 << 21  # of A and of B, that the reference holds in float64 at a time
+_SUMS_AT_A_TIME = 1 << 18
+_SUM_BYTES = 80  # the reference's temporaries for each of them
+_HEAD_VALUE_BYTES = 160  # RoPE's reference takes a head whole, and tables its frequencies
+_SAMPLE_BYTES = 256 * MIB  # of a model's weights, that a timed pass holds
+_COPIES_IN_ONNX_RUNTIME = 6  # a protobuf, its bytes, and two sessions' own
+
+
+def of_body(nbytes: int, json_values: int = 0) -> int:
+    """Of a request or a reply."""
+    return _COPIES_OF_A_TENSOR * nbytes + _JSON_VALUE_BYTES * json_values
+
+
+def of_packed(problem: Problem) -> int:
+    return problem.multi * round_up(problem.n, PADDING) * (round_up(problem.k, PADDING) + 4)
+
+
+def of_weights(problem: Problem) -> int:
+    return _COPIES_OF_B * of_packed(problem) + _COLUMN_BYTES * problem.multi * problem.n
+
+
+def of_sweep() -> int:
+    """Cold copies of weights, or the buffer of a bandwidth probe."""
+    return beyond_caches_bytes(host())
+
+
+def of_product(problem: Problem, steps: Epilogue, a_dtype: str) -> int:
+    """The operands, the result, and the reference with its temporaries."""
+    rows, a = problem.multi * problem.rows, np.dtype(a_dtype)
+    a_bytes = a.itemsize + (_QUANTIZING_BYTES if a.kind == "f" else 0)
+    arrays = rows * (a_bytes * problem.k + _bytes_for_each_result(steps) * problem.n + _ROW_BYTES)
+    widened = sum(min(size * problem.k, max(_WIDENED_VALUES, problem.k)) for size in (problem.rows, problem.n))
+    sums = min(problem.rows * problem.n, _SUMS_AT_A_TIME)
+    head = max((step.head_dim or 0 for step in steps.steps), default=0)
+    return arrays + of_weights(problem) + 24 * widened + _SUM_BYTES * sums + _HEAD_VALUE_BYTES * head
+
+
+def _bytes_for_each_result(steps: Epilogue) -> int:
+    """C, its reference and where they agree; and the reference keeps each step's value and each input of the call."""
+    values = [np.dtype(step.dtype or ("int8" if step.op == "quantize" else "float32")) for step in steps.steps]
+    made = {step.result for step in steps.steps} | steps.constants.keys()
+    inputs = {name for step in steps.steps for name in step.inputs} - made  # the product is one
+    return 4 + 4 + 1 + sum(value.itemsize for value in values) + 4 * len(inputs)
+
+
+def of_scratch(problem: Problem, threads: int, m_block: int | None) -> int:
+    """Each thread packs a block of A's rows, at up to two bytes a value, and holds that block's sums."""
+    rows, n, k = (round_up(size, PADDING) for size in (problem.rows, problem.n, problem.k))
+    block = min(rows, round_up(m_block or max(host().l2_bytes // k, 1), PADDING))
+    items = problem.multi * math.ceil(problem.rows / 4) * math.ceil(problem.n / 4)
+    threads = min(threads, items)
+    return threads * block * 2 * k + 4 * n * min(threads * block, 2 * problem.multi * rows)
+
+
+def of_step(shape: Sequence[int], is_rope: bool) -> int:
+    """A step alone: three operands and a result at four bytes a value, and one of them drawn in float64."""
+    values = math.prod(max(size, 1) for size in shape)  # an empty x still has positions
+    if not is_rope:
+        return 24 * values
+    head = max(shape[-1], 1) if shape else 1
+    return 16 * values + _ROW_BYTES * (values // head) + _HEAD_VALUE_BYTES * head
+
+
+def of_pass(calls: Sequence[tuple[Problem, int, Epilogue]]) -> int:
+    """A timed pass through a model: for each shape, its problem, how often it is called and its steps.
+
+    It holds a sample of the weights, with at least one call of each shape, and each shape's A, C and inputs.
+    """
+    once = sum(of_packed(problem) for problem, _, _ in calls)
+    every = sum(of_packed(problem) * count for problem, count, _ in calls)
+    weights = min(every, max(_SAMPLE_BYTES, of_sweep()) + once)
+    copies = 1 + _COPIES_IN_ONNX_RUNTIME * bool(importlib.util.find_spec("onnxruntime"))
+    arrays = sum(p.multi * p.rows * (4 * p.k + _bytes_for_each_result(steps) * p.n) for p, _, steps in calls)
+    return copies * weights + 4 * once + arrays + min(every, 2 * of_sweep())
