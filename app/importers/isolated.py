@@ -20,7 +20,9 @@ BASE_MEMORY_BYTES = 1 << 30
 MEMORY_PER_FILE_BYTE = 4
 
 
-async def read_isolated(file: BinaryIO, dimensions: Dimensions, timeout_s: float, max_bytes: int = sys.maxsize) -> dict[str, Any]:
+async def read_isolated(
+    file: BinaryIO, dimensions: Dimensions, timeout_s: float, max_bytes: int = sys.maxsize
+) -> dict[str, Any]:
     """`file` is a real file, written and flushed. Reading may add `max_bytes` to the process. Raises ServiceError."""
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", __name__, json.dumps(dimensions), str(timeout_s), str(max_bytes)),
@@ -69,7 +71,13 @@ def main() -> None:
     except ValueError as error:
         reply = {"refusal": {"field": "file", "message": str(error)}}
     except MemoryError:
-        reply = {"refusal": {"field": "file", "message": "it unfolds to far more memory than its size, or than GEMMTUNE_MAX_MEMORY_BYTES", "status": 413}}
+        reply = {
+            "refusal": {
+                "field": "file",
+                "message": "it unfolds to far more memory than its size, or than GEMMTUNE_MAX_MEMORY_BYTES",
+                "status": 413,
+            }
+        }
     json.dump(reply, sys.stdout)
 
 

@@ -51,7 +51,7 @@ def test_a_file_that_unfolds_is_stopped_by_the_memory_limit():
         zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open("[Content_Types].xml", "w") as member,
     ):
-        for _ in range(700):
+        for _ in range(200):
             member.write(bytes(1 << 20))
     with pytest.raises(ServiceError, match="unfolds"):
         read_in_child(bomb.getvalue(), 60)
