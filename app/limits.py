@@ -9,8 +9,6 @@ from . import memory
 from .errors import refusal
 from .settings import Settings
 
-PADDING, packed_bytes_at_most = memory.PADDING, memory.of_packed  # for a graph, which counts as it is built
-
 
 def check(settings: Settings, limit: str, field: str, value: float, status: int = 422) -> None:
     """Refuse `field` if `value` is past the setting named `limit`."""

@@ -18,7 +18,7 @@ from gemm.spec import BadValueError, InputError, Problem, stage_from_keywords
 from gemm.spec.errors import in_node
 from gemm.tune.timing import measure
 
-from .. import limits
+from .. import limits, memory
 from ..errors import from_input, refusal
 from ..schemas.graph import GraphRequest, ProductNode, RandomTensor
 from ..schemas.host import this_host
@@ -111,7 +111,7 @@ def _nodes(request: GraphRequest, budget: _Budget) -> list[dict[str, Any]]:
                 packed[node.b, node.weights] = _weights(request, node, budget)
             weights = packed[node.b, node.weights]
             columns = math.prod(weights.shape) // weights.shape[-2]
-            budget.add_bytes(f"memory up to node {node.name!r}", 2 * limits.PADDING * columns)
+            budget.add_bytes(f"memory up to node {node.name!r}", 2 * memory.PADDING * columns)
             stage = stage_from_keywords(**node.quant.keywords() if node.quant else {})
             op = MatMul(weights, stage, node.bias, request.threads, plan=node.plan.overrides() if node.plan else None)
         nodes.append(node.model_dump(include={"name", "a", "a_scale", "a_zero_point"}) | {"op": op})
@@ -131,7 +131,7 @@ def _weights(request: GraphRequest, node: ProductNode, budget: _Budget) -> Packe
     b = _values(request, node.b)
     if b.ndim not in (2, 3) or not b.size:
         raise BadValueError("b", f"must be [K, N] or [multi, K, N] with no empty dimension, not {list(b.shape)}")
-    budget.add_bytes(field, 3 * limits.packed_bytes_at_most(Problem(m=1, **b_sizes(b))))
+    budget.add_bytes(field, 3 * memory.of_packed(Problem(m=1, **b_sizes(b))))
     return pack(b, threads=request.threads)
 
 
