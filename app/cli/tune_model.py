@@ -18,7 +18,7 @@ from .progress import run_with_bar
 
 MOST_ROWS = 60
 _MODEL_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
-_FILE_ENDING = re.compile(r"\.(json|onnx|gguf|csv|tsv|txt|log|md|xlsx)$", re.IGNORECASE)
+_FILE_ENDING = re.compile(r"\.(json|onnx|gguf|safetensors|csv|tsv|txt|log|md|xlsx)$", re.IGNORECASE)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     for name in ("batch", "multi", "a_dtype", "b_dtype", "cold", "space", "sweep"):
         if getattr(args, name):
-            raise BadValueError.saying("arguments", f"--{name.replace('_', '-')} is for one shape, not for a file")
+            raise BadValueError(f"--{name.replace('_', '-')}", "is for one shape, not for a file")
     listing = read(args.shape, importers.parse_dimensions([pair.partition("=")[::2] for pair in args.dim]))
     if args.list:
         print(json.dumps(listing, indent=2)) if args.json else _show_listing(listing)
@@ -40,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
     if not listing["shapes"]:
         first = listing["not_covered"][0]
         raise BadValueError.saying(
-            "arguments", f"nothing in it can be tuned ({first['where']}: {first['reason']}); --list shows all"
+            "file", f"nothing in it can be tuned ({first['where']}: {first['reason']}); --list shows all"
         )
     request = options.request(ModelTuneRequest, args, shapes=listing["shapes"])
     request.check(Settings())
@@ -60,43 +60,28 @@ def read(source: str, dimensions: importers.Dimensions) -> dict[str, Any]:
     try:
         if source == "-":
             return importers.read_file(sys.stdin.buffer, dimensions)
-        with _path_of(source).open("rb") as file:
-            return importers.read_file(file, dimensions)
+        path = Path(source)
+        if path.is_dir():
+            return importers.read_folder(path, dimensions)
+        if path.exists():
+            with path.open("rb") as file:
+                return importers.read_file(file, dimensions)
+        if _MODEL_NAME.fullmatch(source) and not _FILE_ENDING.search(source):  # a mistyped path must not be sent
+            return importers.read_hub(source, dimensions)
     except importers.MissingDimensionsError as error:
-        raise BadValueError.saying(
-            "arguments", f"{error}. Add {' '.join(f'--dim {name}=N' for name in error.names)}"
-        ) from None
-
-
-def _path_of(source: str) -> Path:
-    path = Path(source)
-    if path.exists():
-        return path / "config.json" if path.is_dir() else path
-    # A mistyped path must not be sent to the hub.
-    if not _MODEL_NAME.fullmatch(source) or _FILE_ENDING.search(source):
-        raise BadValueError.saying(
-            "arguments", f"{source!r} is not MxNxK (such as 128x768x768), a file, or a model's name (owner/model)"
-        )
-    try:
-        from huggingface_hub import hf_hub_download
-    except ImportError:
-        raise BadValueError.saying(
-            "arguments", "a model's name needs huggingface_hub: install gemmtune's extra `models`"
-        ) from None
-    try:
-        return Path(hf_hub_download(source, "config.json"))
-    except Exception as error:  # its HTTP client's errors have no common base with its own
-        cause = str(error).strip().partition("\n")[0]
-        raise BadValueError.saying(
-            "arguments", f"there is no file {source}, and the hub gave no config.json for it: {cause}"
-        ) from None
+        sentence = f"{error}. Add {' '.join(f'--dim {name}=N' for name in error.names)}"
+        raise BadValueError.saying("--dim", sentence) from None
+    raise BadValueError.saying(
+        "file", f"{source!r} is not MxNxK (such as 128x768x768), a file, or a model's name (owner/model)"
+    )
 
 
 def _cells(shape: importers.Shape) -> tuple[str, ...]:
     names = ", ".join(dict.fromkeys(re.sub(r"(?<=[./])\d+(?=[./])", "*", name) for name in shape.names))
     sizes = f"{shape.m}x{shape.n}x{shape.k}" + f" ×{shape.batch}" * (shape.batch > 1)
     steps = "+".join(str(step.get("op")) for step in shape.epilogue)
-    return shape.phase, names if len(names) <= 40 else f"{names[:15]}…{names[-24:]}", sizes, str(shape.count), steps
+    names = names if len(names) <= 40 else f"{names[:15]}…{names[-24:]}"
+    return shape.phase, names, sizes + " (assumed)" * bool(shape.assumed), str(shape.count), steps
 
 
 def _table(header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> None:

@@ -9,12 +9,15 @@ from typing import Any, BinaryIO
 from . import (
     benchdnn,
     binary,
+    checkpoint,
     ggml,
     gguf_header,
     gguf_model,
     hf_config,
+    llama_log,
     onednn,
     ort_profile,
+    safetensors_header,
     table,
     table_documents,
     text,
@@ -22,9 +25,19 @@ from . import (
 )
 from .listing import Listing, MissingDimensionsError, parse_dimensions
 from .refusals import unreadable
-from .shapes import Shape
+from .shapes import Shape, export_warnings
+from .sources import read_folder, read_hub
 
-__all__ = ["MissingDimensionsError", "Shape", "parse_dimensions", "read", "read_file"]
+__all__ = [
+    "MissingDimensionsError",
+    "Shape",
+    "export_warnings",
+    "parse_dimensions",
+    "read",
+    "read_file",
+    "read_folder",
+    "read_hub",
+]
 
 Dimensions = Mapping[str, Sequence[int]]
 
@@ -37,6 +50,7 @@ _TEXT_FORMATS: tuple[tuple[str, re.Pattern[str], Callable[[str, Listing], None]]
     ("ggml Hexagon log", ggml.HEXAGON_LOG, ggml.read_hexagon_log),
     ("ggml test-backend-ops", ggml.BACKEND_OPS, ggml.read_backend_ops),
     ("TunableOp", tunableop.SIGNATURE, tunableop.read),
+    ("llama.cpp log", llama_log.SIGNATURE, llama_log.read),
 )
 
 
@@ -50,7 +64,7 @@ def read(data: bytes | memoryview, dimensions: Dimensions | None = None) -> dict
 
 
 def read_file(file: BinaryIO, dimensions: Dimensions | None = None) -> dict[str, Any]:
-    """The file is mapped, so that only the header of a large GGUF model is touched."""
+    """The file is mapped, so that only the header of a large GGUF or safetensors model is touched."""
     try:
         data: bytes | memoryview = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except (OSError, ValueError):  # a pipe, or an empty file
@@ -63,6 +77,9 @@ def _read(data: bytes | memoryview, listing: Listing) -> str:
     if start.startswith(gguf_header.MAGIC):
         gguf_model.read(data, listing)
         return "GGUF"
+    if safetensors_header.START.match(start):
+        checkpoint.read(safetensors_header.tensors(data), None, listing)
+        return "safetensors"
     if _ONNX_START.match(start):
         from . import onnx_model
 

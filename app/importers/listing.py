@@ -10,7 +10,17 @@ from pydantic import ValidationError
 from gemm.spec import BadValueError
 
 from .refusals import unreadable
-from .shapes import MAX_COUNT, MAX_NAMES, MAX_ORDERED_CALLS, MAX_SHAPES, MAX_SIZE, MAX_TEXT, Shape, int8_note
+from .shapes import (
+    MAX_COUNT,
+    MAX_NAMES,
+    MAX_ORDERED_CALLS,
+    MAX_SHAPES,
+    MAX_SIZE,
+    MAX_TEXT,
+    Shape,
+    assumptions,
+    int8_note,
+)
 from .text import printable
 
 MAX_NOT_COVERED = 500
@@ -167,7 +177,9 @@ class Listing:
             "format": file_format,
             "shapes": [shape.model_dump() for shape in shapes],
             "not_covered": left_out,
-            "notes": [note for note in (int8_note(shapes), *self._notes, *self._unread()) if note],
+            "notes": [
+                note for note in (*assumptions(shapes), int8_note(shapes), *self._notes, *self._unread()) if note
+            ],
             "dimensions": self._used,
         }
 
@@ -177,7 +189,9 @@ def _key(shape: Shape) -> str:
     form = sorted(
         (key, value if isinstance(value, str) else "per_tensor") for key, value in (shape.quant or {}).items()
     )
-    return repr((shape.problem, shape.phase, shape.types, shape.blocks, form, shape.bias, shape.epilogue))
+    return repr(
+        (shape.problem, shape.phase, shape.types, shape.blocks, form, shape.bias, shape.epilogue, shape.assumed)
+    )
 
 
 def _merge(merged: Shape, shape: Shape, where: str) -> None:

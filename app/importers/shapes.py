@@ -51,6 +51,9 @@ class Shape(BaseModel):
     blocks: Blocks | None = Field(None, description="How B is quantized, where an ONNX model has it in blocks")
     bias: bool = Field(False, description="An int32 bias; a float one is a step of the epilogue")
     epilogue: list[dict[str, Any]] = Field([], max_length=32)
+    assumed: list[Annotated[str, Field(max_length=2 * MAX_TEXT)]] = Field(
+        [], max_length=8, description="What the file does not tell, and was taken for granted; a sentence each"
+    )
     order: list[int] | None = Field(None, max_length=MAX_ORDERED_CALLS, description="Each call's place in its pass")
     logged_s: float | None = Field(None, description="The time of all calls, where a log gives it")
     share: float | None = Field(None, description="Of all multiply-adds in the file")
@@ -77,9 +80,28 @@ class Shape(BaseModel):
         return self.b_matrices * self.k * self.n
 
 
+def _other_weight_types(shapes: list[Shape]) -> str:
+    return ", ".join(sorted({shape.types.get("b", "int8") for shape in shapes} - set(INTEGER_TYPES))[:12])
+
+
 def int8_note(shapes: list[Shape]) -> str | None:
     """What to tell a user whose weights are of another type."""
-    others = sorted({shape.types.get("b", "int8") for shape in shapes} - set(INTEGER_TYPES))
-    if not others:
+    if not (others := _other_weight_types(shapes)):
         return None
-    return f"Weights in {', '.join(others[:12])} are timed as int8: the timings are not those of the file's own type."
+    return f"Weights in {others} are timed as int8: the timings are not those of the file's own type."
+
+
+def assumptions(shapes: list[Shape]) -> list[str]:
+    """The lines that every report of these shapes carries."""
+    return [f"Assumed: {sentence}" for sentence in dict.fromkeys(each for shape in shapes for each in shape.assumed)]
+
+
+def export_warnings(shapes: list[Shape]) -> list[str]:
+    """How a bundle of these shapes differs from their model."""
+    warnings = assumptions(shapes)
+    if others := _other_weight_types(shapes):
+        warnings.append(
+            f"The kernels take int8 weights, and the model's are in {others}. They must be quantized to int8 before "
+            "they are packed, which changes their size and the results."
+        )
+    return warnings

@@ -4,16 +4,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gemm.plan.values import ceil_div
+from gemm.spec import BadValueError
 
 from .listing import Listing, MissingDimensionsError
 
 Steps = list[dict[str, Any]]
 
-MAX_LAYERS = 1024
 BIAS: Steps = [{"op": "addf", "rhs": "bias"}]
 RESIDUAL: Steps = [{"op": "addf", "rhs": "residual"}]
 GATED: Steps = [{"op": "mulf", "rhs": "gate"}]
 NORM_BEFORE_ROPE = "A norm comes between Q and K and their RoPE, so RoPE is not fused and not timed."
+ROPE_ON_A_PART = "RoPE turns only a part of a fused product's result, so it is not fused and not timed."
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Projection:
     weight_type: str = "float32"
     rows: str = "tokens"  # "tokens", "logits", or the one phase that it runs in: "prompt" or "decode"
     experts: tuple[int, int] = (1, 1)  # how many there are, and how many a token goes through
+    assumed: tuple[str, ...] = ()
 
 
 def add_passes(listing: Listing, projections: list[Projection], attention_width: int, *, decodes: bool) -> None:
@@ -33,7 +35,7 @@ def add_passes(listing: Listing, projections: list[Projection], attention_width:
     if not lengths:
         raise MissingDimensionsError(["tokens"], "a model has no M of its own, so name the prompt lengths (128,512)")
     if 0 in lengths:
-        raise ValueError("tokens must be at least 1")
+        raise BadValueError("tokens", "must be at least 1")
     listing.ordered = True
     has_encoder = any(projection.rows == "prompt" for projection in projections)
     prompts = [length for length in lengths if length > 1 or has_encoder or not decodes]
@@ -71,4 +73,5 @@ def _add_pass(listing: Listing, projections: list[Projection], phase: str, token
             count=active,
             types={"a": "float32", "b": projection.weight_type, "c": "float32"},
             epilogue=projection.steps,
+            assumed=list(projection.assumed),
         )

@@ -3,7 +3,9 @@
 import importlib.util
 import io
 import json
+import re
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +81,43 @@ def steps(shape):
     return "+".join(step["op"] for step in shape["epilogue"])
 
 
+def calls(listing, phase="decode"):
+    """How often each (n, k) runs."""
+    found = Counter()
+    for shape in listing["shapes"]:
+        if shape["phase"] == phase:
+            found[shape["n"], shape["k"]] += shape["count"]
+    return dict(found)
+
+
+def rope_layers(listing):
+    """The mode and base of each layer that turns."""
+    return {
+        int(re.search(r"\d+", name)[0]): (step["mode"], step["freq_base"])
+        for shape in listing["shapes"]
+        for step in shape["epilogue"]
+        for name in shape["names"]
+        if step["op"] == "rope"
+    }
+
+
+def safetensors_header(tensors):
+    """A shape may end with its type, which is otherwise BF16."""
+    entries = {"__metadata__": {"format": "pt"}}
+    for name, shape in sorted(tensors.items()):
+        *sizes, dtype = shape if isinstance(shape[-1], str) else (*shape, "BF16")
+        entries[name] = {"dtype": dtype, "shape": sizes, "data_offsets": [0, 0]}
+    header = json.dumps(entries).encode()
+    return len(header).to_bytes(8, "little") + header
+
+
+def load_log(**changes):
+    info = {"arch": "llama", "n_embd": 192, "n_layer": 3, "n_head": 6, "n_head_kv": 2, "n_rot": 32, "n_ff": 544}
+    info |= {"n_expert": 0, "freq_base_train": 500.0, "n_vocab": 1000} | changes
+    types = "llama_model_loader: - type  f32:    7 tensors\nllama_model_loader: - type q8_0:   23 tensors\n"
+    return types + "".join(f"print_info: {key:16} = {value}\n" for key, value in info.items())
+
+
 def workbook(*rows):
     book, saved = package("openpyxl").Workbook(), io.BytesIO()
     for row in rows:
@@ -87,12 +126,12 @@ def workbook(*rows):
     return saved.getvalue()
 
 
-def gguf_header(family="llama", *, vocabulary=2000, extra=(), big_endian=False):
-    """Two layers, with the tensors sorted by name, as converters write them, and no tensor data."""
+def gguf_header(family="llama", *, vocabulary=2000, extra=(), big_endian=False, layers=2, keys=(), types=(), factors=0):
+    """With the tensors sorted by name, as converters write them, and no tensor data."""
     gguf = package("gguf")
     layer = {"attn_q": (64, 64), "attn_k": (32, 64), "attn_v": (32, 64), "attn_output": (64, 64), "attn_norm": (64,)}
     layer |= {"ffn_gate": (96, 64), "ffn_up": (96, 64), "ffn_down": (64, 96), **dict(extra)}
-    tensors = {f"blk.{index}.{name}": shape for index in range(2) for name, shape in layer.items()}
+    tensors = {f"blk.{index}.{name}": shape for index in range(layers) for name, shape in layer.items()}
     with tempfile.TemporaryDirectory() as folder:
         endian = gguf.GGUFEndian.BIG if big_endian else gguf.GGUFEndian.LITTLE
         writer = gguf.GGUFWriter(Path(folder, "model"), family, endianess=endian)
@@ -102,8 +141,13 @@ def gguf_header(family="llama", *, vocabulary=2000, extra=(), big_endian=False):
         writer.add_rope_freq_base(500.0)
         writer.add_token_list([f"token{index}" for index in range(vocabulary)])
         writer.add_token_scores([0.0] * vocabulary)
+        for key, value in dict(keys).items():
+            writer.add_key_value(f"{family}.{key}", value, gguf.GGUFValueType.get_type(value))
+        if factors:
+            writer.add_tensor_info("rope_freqs.weight", (factors,), np.dtype("float32"), 4 * factors)
         for name, shape in sorted((tensors | {"token_embd": (200, 64)}).items()):
-            writer.add_tensor_info(f"{name}.weight", shape, np.dtype("float32"), 0, gguf.GGMLQuantizationType.Q8_0)
+            kind = gguf.GGMLQuantizationType[dict(types).get(name, "Q8_0")]
+            writer.add_tensor_info(f"{name}.weight", shape, np.dtype("float32"), 0, kind)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()

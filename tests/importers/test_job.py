@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -198,6 +199,8 @@ def test_only_a_models_name_is_sent_to_the_hub(tmp_path, monkeypatch, capsys):
     (config := tmp_path / "config.json").write_text(json.dumps(LLAMA))
     asked = []
     monkeypatch.setattr(package("huggingface_hub"), "hf_hub_download", lambda *names: asked.append(names) or config)
+    no_checkpoint = SimpleNamespace(files_metadata={})
+    monkeypatch.setattr(package("huggingface_hub"), "get_safetensors_metadata", lambda name: no_checkpoint)
     assert main(["tune", "models/missing.onnx"]) == main(["tune", "12x34"]) == 2
     assert main(["tune", "owner/model-1.5", "--dim", "tokens=1", "--list", "--json"]) == 0
     assert asked == [("owner/model-1.5", "config.json")]

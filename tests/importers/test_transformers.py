@@ -91,7 +91,7 @@ def test_tokens_are_spread_over_experts():
 
 
 def test_a_norm_keeps_rope_from_being_fused():
-    listing = listed({"text_config": LLAMA | {"model_type": "qwen3"}, "vision_config": {}}, tokens=1)
+    listing = listed({"text_config": LLAMA | {"model_type": "qwen3", "head_dim": 16}, "vision_config": {}}, tokens=1)
     assert layout(listing)[:2] == [(64, 64, 3, ""), (32, 64, 6, "")]
     assert listing["not_covered"][0]["where"] == "vision_config"
 

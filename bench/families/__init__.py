@@ -1,0 +1,1 @@
+"""Holds the rows of gemm.spec.families against the models that transformers builds."""
