@@ -8,6 +8,7 @@ from .binding import Binding, Bound, Ranges
 from .calls import Calls
 from .check import expected_values
 from .executable import Executable
+from .grouped_layer import GROUPED_STAGE, GroupedLayer
 from .layer import ByteLayer, Layer
 from .log import Log, log_of
 from .lowering import lower
@@ -17,6 +18,7 @@ from .program import At, Derived, Launch, Program
 from .tensors import Arrays, Stride, TensorType, Types
 
 __all__ = [
+    "GROUPED_STAGE",
     "PRODUCT_OPERANDS",
     "QUANTIZED",
     "Arrays",
@@ -27,6 +29,7 @@ __all__ = [
     "Calls",
     "Derived",
     "Executable",
+    "GroupedLayer",
     "Launch",
     "Layer",
     "Log",

@@ -127,10 +127,8 @@ def _check_product(launch: Launch, spec: MatMulSpec, functions: Mapping[str, Add
     """Runs two blocks of each kind, with the extreme values."""
     kernel, rng = spec.kernel, np.random.default_rng(0)
     height, width, layout = kernel.out_height, kernel.out_width, kernel.isa.layout
-    rows, k = 4 * height - 1, 3 * layout.k_step + spec.a.k_tail
+    a = launch.group.products[0].layer.miniature_a(kernel, spec.a, 4 * height - 1, rng)
     low, high = BYTE_RANGES[byte_type(spec.a.dtype)]
-    a = rng.integers(low, high + 1, (2, 1, rows, k)).astype(spec.a.dtype)
-    a[1, 0, :2] = [[low], [high]]
     arrays = {"a": np.asfortranarray(a) if spec.a.strided else a}
     if spec.a.per_row and not spec.a.finds_scale:
         arrays["a_scale"] = rng.uniform(0.5, 2, a.shape[:-1]).astype(np.float32)
@@ -141,7 +139,7 @@ def _check_product(launch: Launch, spec: MatMulSpec, functions: Mapping[str, Add
         if output.chain:
             n_multiple = max(step.n_multiple for step in output.chain.steps)
             n = round_up(n, n_multiple) + n_multiple
-        layer, shape = node.layer.miniature(kernel, k, n, rng), (2, 1, rows, n)
+        layer, shape = node.layer.miniature(kernel, a.shape[-1], n, rng), (*a.shape[:-1], n)
         c = np.zeros(shape, layer.stage.out_type(a.dtype), "F" if output.strided else "C")
         steps, own = sample_chain(output.chain, shape, prefix) if output.chain else ([], {prefix + SOURCE: c})
         arrays |= own
@@ -150,7 +148,7 @@ def _check_product(launch: Launch, spec: MatMulSpec, functions: Mapping[str, Add
     blocks: dict[str, Any] = {
         "m_block": 2 * height,
         "n_block": math.lcm(2 * width, group.n_multiple),
-        "k_block": 2 * layout.k_step,
+        "k_block": 2 * layout.k_span,
     }
     types, plan = _with_results(group, arrays), dataclasses.replace(launch.plan, threads=1, **blocks)
     job_of(product_launch(group, types, set(arrays), host(), plan), code, functions, arrays)()

@@ -12,7 +12,7 @@ from gemm.spec import Accumulate, BadTypeError, BadValueError, Requantize, check
 from gemm.spec.epilogue import POSITIONS
 from gemm.spec.errors import in_node
 from gemm.spec.steps import result_type, value_checks
-from gemm.spec.workload import A_TYPES
+from gemm.spec.workload import A_TYPES, FLOAT_A_TYPES
 
 from .heads import in_heads, table_strides
 from .layer import Layer, byte_type
@@ -89,7 +89,9 @@ def _require_operands(node: Node, types: Types, results: set[str]) -> None:
 
 def _product(node: ProductNode, types: Types) -> TensorType:
     layer, a = node.layer, types[node.operands["a"]]
-    if a.dtype.name not in A_TYPES:
+    if layer.encoding.is_grouped:
+        _require_plain_floats(node, a.dtype)
+    elif a.dtype.name not in A_TYPES:
         raise BadTypeError("a", f"must be an int8, uint8, float32 or float16 array, not {a.dtype}")
     rank, multi, k = len(a.shape), layer.multi, layer.k
     if not 2 <= rank <= 4 or a.shape[-1] != k or (a.shape[0] if rank == 4 else 1) != multi:
@@ -104,6 +106,15 @@ def _product(node: ProductNode, types: Types) -> TensorType:
     if isinstance(layer.stage, Requantize):
         layer.stage.clamp(a.dtype)
     return TensorType.dense(layer.stage.out_type(a.dtype), (*a.shape[:-1], layer.n), streamable=True)
+
+
+def _require_plain_floats(node: ProductNode, a_dtype: np.dtype) -> None:
+    weights = f"{node.layer.encoding.dtype} weights"
+    if a_dtype.name not in FLOAT_A_TYPES:
+        raise BadTypeError("a", f"must be a float32 or float16 array for {weights}, not {a_dtype}")
+    for field in _PER_ROW_TYPES:
+        if field in node.operands:
+            raise BadValueError(field, f"cannot be given for {weights}: the call finds a scale for each group of A")
 
 
 def _require_quantization(layer: Layer, a_dtype: np.dtype, given: list[str]) -> None:

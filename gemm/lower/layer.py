@@ -37,7 +37,8 @@ class Layer:
 
     def spec(self, kernel: Kernel) -> OutputSpec:
         stage = self.stage.rounding if isinstance(self.stage, Requantize) else self.stage.kind
-        return OutputSpec(stage, self.n % kernel.isa.layout.width, self.encoding.zero_points)
+        zero_points = "none" if self.encoding.is_grouped else self.encoding.zero_points  # a group's are in its sums
+        return OutputSpec(stage, self.n % kernel.isa.layout.width, zero_points)
 
     def require_fit(self, a_dtype: np.dtype, least_zero_point: int, greatest_zero_point: int) -> None:
         """Refuses sums that could leave int32, which only the weights can tell."""
@@ -48,8 +49,12 @@ class Layer:
     def reference(self, a: np.ndarray, a_scale: np.ndarray | None, a_zero_point: np.ndarray | None) -> np.ndarray:
         raise NotImplementedError
 
+    def miniature_a(self, kernel: Kernel, a: InputSpec, rows: int, rng: np.random.Generator) -> np.ndarray:
+        """A small [multi, 1, rows, K] with the extreme values, whose K is more than twice the layout's `k_span`."""
+        raise NotImplementedError
+
     def miniature(self, kernel: Kernel, k: int, n: int, rng: np.random.Generator) -> "Layer":
-        """Two small matrices that need the same code, with the extreme weights."""
+        """Small weights for that A, which need the same code."""
         raise NotImplementedError
 
 
@@ -89,6 +94,12 @@ class ByteLayer(Layer):
 
     def reference(self, a: np.ndarray, a_scale: np.ndarray | None, a_zero_point: np.ndarray | None) -> np.ndarray:
         return reference.matmul(a, self.weights.unpack(), self.stage, self.bias, a_scale, a_zero_point)
+
+    def miniature_a(self, kernel: Kernel, a: InputSpec, rows: int, rng: np.random.Generator) -> np.ndarray:
+        low, high = checks.BYTE_RANGES[byte_type(a.dtype)]
+        values = rng.integers(low, high + 1, (2, 1, rows, 3 * kernel.isa.layout.k_step + a.k_tail)).astype(a.dtype)
+        values[1, 0, :2] = [[low], [high]]
+        return values
 
     def miniature(self, kernel: Kernel, k: int, n: int, rng: np.random.Generator) -> Layer:
         b = rng.integers(-128, 128, (2, k, n), dtype=np.int8)

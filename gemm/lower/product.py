@@ -52,7 +52,7 @@ def product_launch(group: Group, types: Types, stored: set[str], cpu: Cpu, plan:
     finds_scale = a.dtype.kind == "f" and "a_scale" not in lead.operands
     a_spec = InputSpec(
         dtype=a.dtype.name,
-        k_tail=a.shape[-1] % kernel.isa.layout.k_step,
+        k_tail=0 if workload.encoding.is_grouped else a.shape[-1] % kernel.isa.layout.k_step,
         strided=a.is_strided,
         row_sums=any(output.b_zero_point != "none" for output in outputs),
         per_row=lead.layer.per_row,

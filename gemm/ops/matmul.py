@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from gemm.cpu import host
 from gemm.lower import Arrays, Bound, Launch, ProductNode, plan_for
-from gemm.pack import PackedWeights
+from gemm.pack import GroupedWeights, PackedWeights
 from gemm.plan import Plan
 from gemm.spec import Stage
 from gemm.spec.epilogue import Epilogue
@@ -31,12 +31,14 @@ class MatMul:
     `bias` is added to the sums, and a float one to their float32 values. `threads` is the most to use. `plan` is a
     `Plan`, or a dict of some of its fields, or `{"rule": "arm_gemm"}`. `epilogue` is a list of steps, such as
     `{"op": "addf", "rhs": "residual"}`, for the float32 values on their way to C.
+
+    With `GroupedWeights` there is no stage: A is float32 or float16, and C and the bias are float32.
     """
 
     def __init__(
         self,
-        b: np.ndarray | PackedWeights,
-        stage: Stage,
+        b: np.ndarray | PackedWeights | GroupedWeights,
+        stage: Stage | None = None,
         bias: ArrayLike | None = None,
         threads: int | None = None,
         *,
@@ -50,7 +52,7 @@ class MatMul:
         return vars(self) | {"_latest": ()}
 
     @property
-    def weights(self) -> PackedWeights:
+    def weights(self) -> PackedWeights | GroupedWeights:
         return self._product.layer.weights
 
     @property

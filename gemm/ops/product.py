@@ -17,6 +17,7 @@ from gemm.lower import (
     Binding,
     ByteLayer,
     Calls,
+    GroupedLayer,
     Node,
     ProductNode,
     Program,
@@ -28,7 +29,7 @@ from gemm.lower import (
     own_name,
     workload_of_op,
 )
-from gemm.pack import PackedWeights, pack
+from gemm.pack import GroupedWeights, PackedWeights, pack
 from gemm.plan import Plan, checked_overrides
 from gemm.plan.values import MOST_THREADS
 from gemm.spec import Accumulate, BadTypeError, BadValueError, Dequantize, Problem, Requantize, Stage, Workload, checks
@@ -50,16 +51,27 @@ class Product:
 
     def __init__(
         self,
-        b: np.ndarray | PackedWeights,
-        stage: Stage,
+        b: np.ndarray | PackedWeights | GroupedWeights,
+        stage: Stage | None = None,
         bias: ArrayLike | None = None,
         threads: int | None = None,
         plan: Plan | Mapping[str, Any] | None = None,
         epilogue: Sequence[Mapping[str, Any]] | Epilogue | None = None,
     ) -> None:
-        self.stage, self.epilogue = stage, parse_epilogue(epilogue)
+        self.epilogue = parse_epilogue(epilogue)
         self.threads = host().cores if threads is None else checks.integer("threads", threads, 1, MOST_THREADS)
         self.overrides = checked_overrides(plan)
+        self.float_bias: np.ndarray | None = None  # of a ByteLayer, whose own bias holds integers
+        self.layer = (
+            self._grouped_layer(b, stage, bias) if isinstance(b, GroupedWeights) else self._byte_layer(b, stage, bias)
+        )
+        self.stage: Stage = stage or self.layer.stage
+        self.epilogue.require_fit(self.layer.n, self.stage)
+        self.result = QUANTIZED if self.epilogue and isinstance(stage, Requantize) else self.epilogue.result
+        self.winners, self.calls = Winners(), Calls(self._lower, A, _FIELDS | {self.result: "out"})
+        self._call_inputs, self._rope = self.epilogue.call_inputs, self.epilogue.rope
+
+    def _byte_layer(self, b: np.ndarray | PackedWeights, stage: Stage | None, bias: ArrayLike | None) -> ByteLayer:
         isa = find_kernel(self.overrides["kernel"], host()).isa if "kernel" in self.overrides else best(host())
         if not isinstance(b, PackedWeights):
             b = pack(b, isa, self.threads)
@@ -73,14 +85,19 @@ class Product:
             and not isinstance(own_stage, Accumulate | Requantize)
             and checks.holds_floats("bias", bias)
         )
-        self.layer = layer = ByteLayer(b, own_stage, None if is_float else bias)
+        layer = ByteLayer(b, own_stage, None if is_float else bias)
         self.float_bias = checks.reals("bias", bias, np.float32, positive=False) if is_float else None
         if self.float_bias is not None:
             per_column("bias", self.float_bias, layer.multi, layer.n)
-        self.epilogue.require_fit(layer.n, stage)
-        self.result = QUANTIZED if self.epilogue and isinstance(stage, Requantize) else self.epilogue.result
-        self.winners, self.calls = Winners(), Calls(self._lower, A, _FIELDS | {self.result: "out"})
-        self._call_inputs, self._rope = self.epilogue.call_inputs, self.epilogue.rope
+        return layer
+
+    def _grouped_layer(self, b: GroupedWeights, stage: Stage | None, bias: ArrayLike | None) -> GroupedLayer:
+        if stage is not None and not (isinstance(stage, Dequantize) and _only_converts(stage)):
+            reason = f"must be left out for {b.encoding.dtype} weights, which hold their scales; give a bias as bias="
+            raise BadTypeError("stage", reason)
+        if "kernel" in self.overrides:
+            find_kernel(self.overrides["kernel"], host(), b.encoding)
+        return GroupedLayer(b, bias)
 
     @property
     def bias(self) -> np.ndarray | None:
@@ -209,6 +226,7 @@ class Product:
         if (
             types[A].dtype.kind == "f"
             and A_SCALE not in types
+            and isinstance(self.layer, ByteLayer)
             and self.layer.bias is not None
             and self.layer.bias.any()
         ):
@@ -216,3 +234,9 @@ class Product:
         nodes = self.nodes(types[A].dtype, list(types), overrides)
         outputs = [node.name for node in nodes if node.name in types or node.name == self.result]
         return lower(nodes, types, host(), outputs, fields=_FIELDS | {self.result: "out" if overrides is None else "c"})
+
+
+def _only_converts(stage: Dequantize) -> bool:
+    """As the stage that an op on grouped weights reports, which may be given to another."""
+    has_zero_points = stage.a_zero_point or np.any(stage.b_zero_point)
+    return stage.a_scale is None and not has_zero_points and bool(np.all(np.asarray(stage.b_scale) == 1))

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from gemm.cpu import host
 from gemm.plan import Plan, choose
 from gemm.spec import BadTypeError, BadValueError, Workload
-from gemm.spec.workload import A_TYPES
+from gemm.spec.workload import A_TYPES, FLOAT_A_TYPES
 from gemm.tune import calibration, records
 from gemm.tune.arena import Budget
 from gemm.tune.final import Final
@@ -77,13 +77,14 @@ def tune(
 
 
 def checked_a_type(op: Product, a_dtype: DTypeLike | None) -> np.dtype:
-    """int8 unless given, or unless the stage's zero point fits only uint8."""
+    """Unless given, float32 for grouped weights; else int8, or uint8 if the stage's zero point fits only that."""
+    allowed = FLOAT_A_TYPES if op.layer.encoding.is_grouped else A_TYPES
     if a_dtype is None:
-        return np.dtype(np.uint8 if op.stage.a_zero_point > 127 else np.int8)
+        return np.dtype(np.uint8 if op.stage.a_zero_point > 127 else allowed[0])
     with contextlib.suppress(TypeError, ValueError):
-        if np.dtype(a_dtype).name in A_TYPES:
+        if np.dtype(a_dtype).name in allowed:
             return np.dtype(np.dtype(a_dtype).name)
-    raise BadValueError("a_dtype", f"must be one of {', '.join(A_TYPES)}, not {a_dtype!r}")
+    raise BadValueError("a_dtype", f"must be one of {', '.join(allowed)}, not {a_dtype!r}")
 
 
 def _holder(op: Product, workload: Workload) -> Plan | None:

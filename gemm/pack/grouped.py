@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +18,7 @@ from gemm.spec.errors import BadValueError
 
 from . import file, grouped_packer, sources
 
-_PIECE = 1 << 21  # weights that are dequantized at a time
+_PIECE = 1 << 21  # weights that are unpacked at a time
 _RANDOM_COLUMNS = 16 * WIDTH  # that are drawn; wider weights repeat them
 
 
@@ -99,13 +100,20 @@ class GroupedWeights:
         """The codes and scales, unpacked, as the reference takes them."""
         return grouped_packer.unpack(self.data, self.encoding, self.shape[0], 0, self.shape[1])
 
+    def pieces(self) -> Iterator[tuple[slice, GroupedValues]]:
+        """The same, a few columns at a time."""
+        k, n = self.shape
+        width = round_up(max(_PIECE // k, 1), WIDTH)
+        for first in range(0, n, width):
+            count = min(width, n - first)
+            yield slice(first, first + count), grouped_packer.unpack(self.data, self.encoding, k, first, count)
+
     def dequantize(self) -> np.ndarray:
         """The weights as float32 [K, N]."""
         k, n = self.shape
-        columns, width = np.empty((n, k), np.float32), round_up(max(_PIECE // k, 1), WIDTH)
-        for first in range(0, n, width):
-            values = grouped_packer.unpack(self.data, self.encoding, k, first, min(width, n - first))
-            columns[first : first + width] = values.dequantize()[:, :k]
+        columns = np.empty((n, k), np.float32)
+        for these, values in self.pieces():
+            columns[these] = values.dequantize()[:, :k]
         return columns.T
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from .encoding import INT8, Encoding
 
 ACCUMULATE, DEQUANTIZE, REQUANTIZE = "accumulate", "dequantize", "requantize"
-A_TYPES = ("int8", "uint8", "float32", "float16")
+FLOAT_A_TYPES = ("float32", "float16")
+A_TYPES = ("int8", "uint8", *FLOAT_A_TYPES)
 
 
 @dataclass(frozen=True)
@@ -67,4 +68,4 @@ class Workload:
     def name(self) -> str:
         """What is done besides the product, such as `rope(64)+mulf+dequantize`."""
         name = "+".join((*self.steps, self.stage)) + f"({self.rounding})" * bool(self.rounding)
-        return name + " b_zero_point" * (self.encoding.zero_points != "none")
+        return name + " b_zero_point" * (self.encoding.zero_points in ("layer", "column"))
