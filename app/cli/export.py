@@ -124,5 +124,6 @@ def _show(bundle: Bundle, output: Path) -> None:
     display.table(("C name", "MxNxK", "fused", "kernel", "threads", "plan"), rows)
     reasons = [each.get("reason") for kernel in bundle.manifest["kernels"] for each in kernel.get("plans", ())]
     display.say("", *(f"Predicted: {reason}." for reason in dict.fromkeys(reasons) if reason))
+    display.say(*(f"Warning: {warning}" for warning in bundle.manifest["warnings"]))
     machine = f"{target['cpu']} ({target['arch']}, {target['system']})"
     display.say(f"Wrote {output} for {machine}. On that machine, `make check` builds and runs the example.")

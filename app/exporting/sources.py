@@ -17,7 +17,7 @@ from gemm.tune.record_format import FORMAT, Record, checked
 
 from .. import records
 from ..errors import ServiceError, blaming, from_validation, refusal
-from ..importers import Shape
+from ..importers import Shape, export_warnings
 from ..schemas import run
 from ..schemas.epilogue import Step, Steps
 from ..schemas.export import ExportRequest
@@ -48,6 +48,7 @@ class Source:
     entries: Sequence[Entry]
     machine: Mapping[str, Any] | None = None  # that tuned them
     threads: int = 1  # that it had
+    warnings: Sequence[str] = ()
 
 
 def is_tuning(document: object) -> bool:
@@ -63,7 +64,7 @@ def read_source(request: ExportRequest, job: Mapping[str, Any] | None) -> Source
         with blaming("body"):
             return Source([Entry(problem, _workload(request))])
     if request.shapes:
-        return Source(_of_shapes(request, request.shapes))
+        return Source(_of_shapes(request, request.shapes), warnings=export_warnings(request.shapes))
     if request.records:
         with blaming("records"):
             return _of_records(request, [_stored(id) for id in dict.fromkeys(request.records)])
@@ -165,7 +166,9 @@ def _of_result(request: ExportRequest, result: Mapping[str, Any], epilogue: obje
         return _of_records(request, [checked(each, f"records[{i}]") for i, each in enumerate(result["records"])])
     if "shapes" in result:
         tuned = ModelTuneResult.model_validate(result)
-        return Source([_of_tuned(request, tuned, each) for each in tuned.shapes], vars(tuned.machine), tuned.threads)
+        entries = [_of_tuned(request, tuned, each) for each in tuned.shapes]
+        warnings = export_warnings([each.shape for each in tuned.shapes])
+        return Source(entries, vars(tuned.machine), tuned.threads, warnings)
     record, own = _as_record(result), {"epilogue": _STEPS.validate_python(epilogue or [])}
     if "timed" in result:
         own |= run.Computed.model_validate(result["timed"]).model_dump(include={"a_dtype", "b_dtype", "quant"})

@@ -87,8 +87,12 @@ def make_bundle(
     loops: Sequence[WantedLoop] = (),
     system: str | None = None,
     progress: Callable[[float], object] = lambda share: None,
+    warnings: Sequence[str] = (),
 ) -> Bundle:
-    """Compiles for `cpu`, and runs nothing. `name` starts every C name, and names the files."""
+    """Compiles for `cpu`, and runs nothing. `name` starts every C name, and names the files.
+
+    `warnings` go into the manifest: they say how the products differ from the model that they came from.
+    """
     require_bundle_name(name)
     if not (products or loops):
         raise BadValueError.saying("products", "there is nothing to export: give products or loops")
@@ -128,6 +132,7 @@ def make_bundle(
     manifest = {
         "format": FORMAT, "name": name, "generator": GENERATOR_VERSION, "target": target,
         "scratch_bytes": scratch_bytes, "kernels": [kernel.describe() for kernel in kernels],
+        "warnings": list(warnings),
         "sha256": {path: _sha256(content) for path, content in files.items()},
     }  # fmt: skip
     return Bundle(manifest, files | {MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n"})

@@ -236,3 +236,16 @@ def test_the_program_in_the_manual_runs_on_arm(cli, tmp_path, target_named):
     (tmp_path / "smol/example.c").write_text(manual.split("```c\n")[1].partition("```")[0])
     target.build(tmp_path / "smol", "-O0")
     assert target.run(tmp_path / "smol").stdout == f"{math.cos(7):.4f}\n".encode()
+
+
+def test_a_bundle_says_what_was_assumed(service):
+    shape = {"m": 1, "n": 16, "k": 16, "assumed": ["The family is not known."]}
+    assert download(service, {"shapes": [shape]})["warnings"] == ["Assumed: The family is not known."]
+
+
+def test_four_bit_weights_that_become_int8_kernels_warn(cli, tmp_path):
+    (tmp_path / "shapes.json").write_text(
+        json.dumps([{"m": 1, "n": 16, "k": 32, "b_matrices": 1, "types": {"b": "q4_0"}}])
+    )
+    assert "Warning: The kernels take int8 weights" in cli("export", "shapes.json")
+    assert "q4_0" in json.loads((tmp_path / "kernels/manifest.json").read_text())["warnings"][0]

@@ -1,5 +1,6 @@
 """The right values are those of the models that transformers builds, and of llama.cpp's source."""
 
+import json
 import math
 
 import pytest
@@ -10,6 +11,8 @@ from gemm.spec.epilogue import parse_epilogue
 from gemm.spec.families import FAMILIES
 from gemm.spec.rope import Rotation
 from gemm.spec.rope_config import read_hf_config
+from gemmtune.cli import main
+from gemmtune.cli.progress import run_with_bar
 from tests.importers.files import LLAMA, calls, listed, rope_layers
 
 FACTORS = {"short_factor": [1.5] * 8, "long_factor": [4.0] * 8, "original_max_position_embeddings": 64}
@@ -124,3 +127,14 @@ def test_an_unknown_family_is_listed_as_assumed_and_without_rope(model_type):
 def test_a_family_that_is_known_to_differ_is_not_taken_for_llama():
     with pytest.raises(BadValueError, match="Give its checkpoint"):
         listed(of("recurrent_gemma"), tokens=1)
+
+
+def test_assumed_follows_a_model_into_its_result(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("GEMMTUNE_HOME", str(tmp_path))
+    shape = {"m": 1, "n": 16, "k": 16, "b_matrices": 1, "assumed": ["The family is not known."]}
+    (path := tmp_path / "shapes.json").write_text(json.dumps([shape]))
+    assert main(["tune", str(path), "--list"]) == 0
+    assert "1x16x16 (assumed)" in capsys.readouterr().out
+    result = run_with_bar("tune_model", {"shapes": [shape], "budget_s": 0.2, "threads": 1})
+    assert result["notes"][0] == "Assumed: The family is not known."
+    assert result["shapes"][0]["shape"]["assumed"] == shape["assumed"]

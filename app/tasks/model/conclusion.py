@@ -9,7 +9,7 @@ from gemm.tune.machine import this_machine
 
 from ...errors import refusal
 from ...importers.listing import PACKED_B
-from ...importers.shapes import INTEGER_TYPES, int8_note
+from ...importers.shapes import INTEGER_TYPES, assumptions, int8_note
 from ...schemas.host import this_host
 from ...schemas.model_tuning import ModelTuneResult, Pass, RuntimePass, TunedShape
 from ...schemas.tune import Interval
@@ -152,7 +152,7 @@ def _title(timed: Pass) -> str:
 
 def _notes(outline: Outline, passes: list[Pass]) -> list[str]:
     shapes = outline.request.shapes
-    notes = [note] if (note := int8_note(shapes)) else []
+    notes = assumptions(shapes) + ([note] if (note := int8_note(shapes)) else [])
     if any(shape.types.get("a", "int8") not in INTEGER_TYPES for shape in shapes):
         notes.append("Activations are taken to be quantized already: that step is not timed.")
     if any(shape.b_matrices > 1 for shape in shapes):
