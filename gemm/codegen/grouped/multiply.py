@@ -7,10 +7,12 @@ import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gemm.ir import F32, I32, Module, Value
 from gemm.isa import Kernel
 from gemm.isa.common import pinned
+from gemm.isa.grouped.layout import WIDTH
 from gemm.isa.grouped.method import A_SCALE, A_TOTAL, B_FACTOR, B_OFFSET
 
 from ..floats import fma
@@ -30,18 +32,20 @@ def multiply_function(module: Module, kernel: Kernel, prefetch: int) -> str:
     row_bytes, last_panel = depth // layout.step * method.a_step_bytes, (columns - 1) // layout.width
     padded_rows = (rows + (method.row_step - 1)) & -method.row_step
     whole_rows = padded_rows // height * height
+    strips = (columns + (width - 1)) // width
 
-    with f.loop(0, columns, width, nonempty=True) as across:
-        # A tile that hangs over the last panel reads that one again, and its extra sums are never used.
-        first_panel = across.index // layout.width
-        panels = [b + (first_panel + p).min(last_panel) * panel_stride for p in range(width // layout.width)]
+    # A strip's panels lie far apart, so that each goes on where the last strip's ended, as the prefetcher expects.
+    with f.loop(0, strips, nonempty=True) as across:
+        indices = [across.index + strips * p for p in range(width // layout.width)]
+        # A strip that hangs over the last panel reads that one again, and its extra sums are never used.
+        panels = [b + index.min(last_panel) * panel_stride for index in indices]
         strip = Strip(method, width, panels, spare, prefetch or method.ahead)
         if method.unpacks:
             strip.unpack(depth)
 
         def tile(tile_row: Value, first: Value | int, tile_height: int) -> None:
-            corner = sums + ((tile_row + first) * sums_stride + across.index * 4)
-            targets = [corner + sums_stride * row for row in range(tile_height)]
+            corner = sums + ((tile_row + first) * sums_stride + across.index * (4 * layout.width))
+            targets = _Targets(corner, sums_stride, strips * (4 * layout.width))
             _Tile(Rows(places, a + tile_row * row_bytes, first, tile_height), strip, targets).emit(depth, adds.ne(0))
 
         with f.loop(0, whole_rows, height) as down:
@@ -53,11 +57,19 @@ def multiply_function(module: Module, kernel: Kernel, prefetch: int) -> str:
     return f.name
 
 
+class _Targets(NamedTuple):
+    """Where a tile's sums are."""
+
+    corner: Value
+    row_stride: Value
+    panel_stride: Value
+
+
 @dataclass(frozen=True)
 class _Tile:
     rows: Rows
     strip: Strip
-    targets: list[Value]  # each row's sums
+    targets: _Targets
 
     @functools.cached_property
     def _places(self) -> list[tuple[int, int]]:
@@ -149,8 +161,12 @@ class _Tile:
     def _addresses(self, row: int) -> list[Value]:
         """Of the vectors of sums in one `row_step`."""
         method = self.strip.method
-        columns = range(0, self.strip.width, method.lanes)
-        return [target + 4 * column for target in self.targets[row : row + method.row_step] for column in columns]
+        corner, row_stride, panel_stride = self.targets
+        return [
+            corner + row_stride * each + panel_stride * (column // WIDTH) + 4 * (column % WIDTH)
+            for each in range(row, row + method.row_step)
+            for column in range(0, self.strip.width, method.lanes)
+        ]
 
     def _load(self) -> Accumulators:
         method, loaded = self.strip.method, []
