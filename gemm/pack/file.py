@@ -68,7 +68,7 @@ def _read(file: BinaryIO, mmap: bool, magic: bytes) -> tuple[Header, np.ndarray]
     if mmap:
         data = np.asarray(np.memmap(file, np.uint8, "r", _DATA_OFFSET))
     else:
-        data = buffers.allocate(nbytes)
+        data = buffers.allocate_weights(nbytes)
         file.seek(_DATA_OFFSET)
         file.readinto(data.data)  # type: ignore[attr-defined]
         if zlib.crc32(data.data) != checksum:

@@ -60,7 +60,7 @@ class GroupedWeights:
     def random(cls, encoding: Encoding, k: int, n: int, rng: np.random.Generator | None = None) -> Self:
         """Weights of about 1 in size, for timing and for checks."""
         drawn = cls.from_source(sources.random(encoding, k, min(n, _RANDOM_COLUMNS), rng or np.random.default_rng(0)))
-        data = buffers.allocate(drawn.layout.packed_bytes(1, k, n))
+        data = buffers.allocate_weights(drawn.layout.packed_bytes(1, k, n))
         for start in range(0, data.size, drawn.nbytes):
             data[start : start + drawn.nbytes] = drawn.data[: data.size - start]
         return cls((k, n), encoding, data)
@@ -118,6 +118,6 @@ class GroupedWeights:
 
 
 def _aligned(shape: tuple[int, int], encoding: str, data: np.ndarray) -> GroupedWeights:
-    copy = buffers.allocate(data.nbytes)
+    copy = buffers.allocate_weights(data.nbytes)
     copy[:] = data
     return GroupedWeights(shape, Encoding.named(encoding), copy)

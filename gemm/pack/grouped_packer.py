@@ -53,7 +53,7 @@ def unpack(data: np.ndarray, encoding: Encoding, k: int, first: int, count: int)
 
 
 def _run(code: Code, source: Source, threads: int) -> np.ndarray:
-    data = buffers.allocate(GroupedLayout.of(source.encoding).packed_bytes(1, source.k, source.n))
+    data = buffers.allocate_weights(GroupedLayout.of(source.encoding).packed_bytes(1, source.k, source.n))
     not_finite = np.zeros(1, np.int32)
     Job(code, *pack_arguments(source, data, not_finite), threads)()
     if not_finite[0]:

@@ -1,6 +1,7 @@
 """Random products, for comparing kernels with the reference."""
 
 import contextlib
+import functools
 from unittest import mock
 
 import numpy as np
@@ -46,7 +47,8 @@ def random_stage(rng, name, a_dtype, b_dtype, n, k, b_zero_points="layer"):
 @contextlib.contextmanager
 def guard_pages(at_end=True):
     """Packed B, the per-column arrays and scratch each get their own pages, between two that fault."""
-    with mock.patch.object(buffers, "allocate", lambda nbytes: guarded_bytes(nbytes, at_end)):
+    allocate = functools.partial(guarded_bytes, at_end=at_end)
+    with mock.patch.multiple(buffers, allocate=allocate, allocate_weights=allocate):
         job.scratch.nbytes = 0
         yield
     job.scratch.nbytes = 0

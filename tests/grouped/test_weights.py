@@ -1,6 +1,7 @@
 """GroupedWeights: its formats, its size, its file and its refusals."""
 
 import json
+import mmap
 import pickle
 import struct
 import zlib
@@ -166,3 +167,12 @@ def test_what_cannot_be_kept_exactly_is_refused(make, field, message):
     with pytest.raises((BadValueError, BadTypeError), match=message) as refusal:
         make()
     assert refusal.value.field == field
+
+
+def test_small_weights_share_pages_and_outlive_their_neighbours():
+    parts = [buffers.allocate_weights(16 * mmap.PAGESIZE + 1) for _ in range(3)]
+    for part in parts:
+        part[:] = 7
+    views = [part[1:].view(np.int8) for part in parts[::2]]
+    del parts, part
+    assert all((view == 7).all() for view in views)

@@ -194,29 +194,32 @@ class Shorts(UnsignedCodes):
 
 
 def _methods(kind: type[UnsignedCodes], encoding: Encoding, lanes: int, tiles: Tiles) -> tuple[GroupedMethod, ...]:
-    """The hardware prefetches three or four panels side by side at the rate of memory, but needs help with fewer.
+    """The last tile also comes with B unpacked.
 
-    The last tile also comes with B unpacked.
+    A few rows read B so fast that the hardware prefetcher keeps ahead, best with two panels. Taller tiles pause
+    between their reads, and prefetch for themselves.
     """
-    wide = kind(encoding=encoding, lanes=lanes, tiles=tuple(tile for tile in tiles if tile[1] > 32), chains=2)
-    wide = replace(wide, speed=wide.arithmetic_speed(), a_cost=0.05, b_cost=wide.decoding_cost())
-    narrow = replace(wide, tiles=tuple(tile for tile in tiles if tile[1] <= 32), ahead=_AHEAD)
-    unpacked = replace(narrow, name="unpacked", unpacks=True, tiles=tiles[-1:], b_cost=0.15)
-    return tuple(method for method in (wide, narrow, unpacked) if method.tiles)
+    short = kind(encoding=encoding, lanes=lanes, tiles=tuple(tile for tile in tiles if tile[0] * 4 <= lanes), chains=2)
+    short = replace(short, speed=short.arithmetic_speed(), a_cost=0.05, b_cost=short.decoding_cost())
+    tall = replace(short, tiles=tuple(tile for tile in tiles if tile not in short.tiles), ahead=_AHEAD)
+    return short, tall, replace(tall, name="unpacked", unpacks=True, tiles=tiles[-1:], b_cost=0.15)
+
+
+_TILES_OF_32_REGISTERS = ((1, 32), (4, 32), (12, 16), (6, 32))
+_TILES_OF_16_REGISTERS = ((1, 32), (2, 32), (4, 16))
 
 
 def avx512_vnni(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    four_rows = (4, 32) if encoding.bits in (5, 6) else (4, 48)  # those codes hold several lines in registers
-    return _methods(Vnni, encoding, 16, ((1, 64), (2, 64), four_rows, (12, 16), (6, 32)))
+    return _methods(Vnni, encoding, 16, _TILES_OF_32_REGISTERS)
 
 
 def avx_vnni(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    return _methods(Vnni, encoding, 8, ((1, 16), (4, 16)))
+    return _methods(Vnni, encoding, 8, _TILES_OF_16_REGISTERS)
 
 
 def avx512bw(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    return _methods(Shorts, encoding, 16, ((1, 64), (2, 64), (4, 32), (12, 16), (6, 32)))
+    return _methods(Shorts, encoding, 16, _TILES_OF_32_REGISTERS)
 
 
 def avx2(cpu: Cpu, encoding: Encoding) -> tuple[GroupedMethod, ...]:
-    return _methods(Shorts, encoding, 8, ((1, 16), (4, 16)))
+    return _methods(Shorts, encoding, 8, _TILES_OF_16_REGISTERS)
