@@ -31,7 +31,9 @@ async def read_shapes(
     service: TheService,
     filename: Annotated[str, Query(max_length=1000, description="Only echoed: the content tells the format")] = "",
 ) -> Any:
-    """List the products in a config.json, an ONNX or GGUF model, a log or a table. The body is the file.
+    """List the products in a config.json, an ONNX, GGUF or safetensors model, a log or a table.
+
+    The body is the file. Of a GGUF or safetensors file, its header is enough.
 
     Any other query parameter gives a value to a symbolic dimension, as `tokens=128,512` does for a config.json. If one
     is needed and absent, the problem document names it in `missing`.

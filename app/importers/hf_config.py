@@ -104,7 +104,8 @@ class _Model:
         yield from self._project("", self._head(), config, "logits")
 
     def _mixer(self, layer: ModelConfig) -> str:
-        if self.assumed and (kind := layer.entry("layer_types")) and ("attention" not in str(kind) or "linear" in kind):
+        kind = str(layer.entry("layer_types") or "attention") if self.assumed else "attention"
+        if "attention" not in kind or "linear" in kind:
             self.listing.skip(f"layer {layer.layer}", f"{kind} layers", "only their feed-forward part is read")
             return ""
         return layer.tell(self.family.mixer)

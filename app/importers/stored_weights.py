@@ -47,7 +47,7 @@ def _unpacked(
     tensor: Tensor, form: str, module: str, tensors: Mapping[str, Tensor], bits: int
 ) -> tuple[tuple[int, ...], str]:
     *outer, last = tensor.shape
-    if form == "_blocks":  # MXFP4: the last axis is a block's bytes
+    if form == "_blocks" and len(outer) > 1:  # MXFP4: the last axis is a block's bytes
         return (*outer[:-1], 2 * outer[-1] * last), "mxfp4"
     if form == ".qweight":
         return _gptq_or_awq(tensor, tensors.get(f"{module}.scales"), tensors.get(f"{module}.g_idx"), bits)

@@ -18,7 +18,6 @@ from gemmtune import importers
 from .oracle import POSITIONS, Truth, Turn
 
 RIGHT, REFUSED, WRONG = VERDICTS = "right", "refused", "SILENTLY WRONG"
-_TURNS_UNSEEN = ("roformer",)  # its rotary function is a method, which the oracle does not watch
 Faults = Iterator[tuple[str, str]]
 
 
@@ -59,7 +58,7 @@ def _listing(config: dict[str, Any], header: bytes, truth: Truth) -> Faults:
         yield REFUSED if flagged or (declared and widths <= truth.widths) else WRONG, text
     elif not header and (text := _difference(biased, truth.biased)):
         yield WRONG, f"with a bias, {text}"
-    for text, count in ropes.items() if config["model_type"] not in _TURNS_UNSEEN else ():
+    for text, count in ropes.items():
         step = {key: value for key, value in json.loads(text).items() if key not in ("op", "head_dim")}
         rope = gemm.Rope.from_hf_config(step["hf_config"]) if "hf_config" in step else gemm.Rope(**step)
         if count > (turns := _matches(rope, [turn for turn in truth.turns if turn.at_once])):

@@ -180,7 +180,9 @@ def read_hf_config(given: Mapping[str, Any]) -> tuple[Rotation, int]:
     if family is None or family.rope == UNTOLD_ROPE:
         raise BadValueError("model_type", f"is {config.model_type!r}, whose RoPE is not known. {_AS_LLAMA}")
     layers = config.tell(family.layers) if family.described is not False else 1
-    found = {_layer_rotation(config.at(layer), family) for layer in range(layers)}
+    facts: tuple[Any, ...] = family.rope, family.head_dim, family.full_attention, family.base_key, family.scaled
+    one_of_each = {tuple(map(layer.tell, facts)): layer for layer in map(config.at, range(layers))}
+    found = {_layer_rotation(layer, family) for layer in one_of_each.values()}
     rotations = [each for each in found if each]
     if not rotations:
         raise BadValueError("model_type", f"is {config.model_type!r}, and this model has no RoPE")

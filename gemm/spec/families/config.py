@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, Self, TypeAlias, TypeVar
 
+import numpy as np
+
 from ..checks import INT32_RANGE, real
 from ..errors import BadValueError
 
 MAX_LAYERS = 1024
+_NUMBERS = (int, float, np.integer)
 
 T = TypeVar("T")
 Rule: TypeAlias = T | Callable[["ModelConfig"], T]  # a fact, or how it follows from a config and a layer
@@ -70,7 +73,7 @@ class ModelConfig:
             return default
         if isinstance(value, list):
             value = self.entry(key)
-        if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high or value % 1:
+        if isinstance(value, bool) or not isinstance(value, _NUMBERS) or not low <= value <= high or value % 1:
             raise BadValueError(key, f"must be a whole number from {low} to {high}, not {value!r:.40}")
         if key not in self.given and key not in self._overrides():
             self.defaulted[key] = value

@@ -2,7 +2,7 @@
 
 from . import rules
 from .decoders import CLASSIC, LLAMA
-from .row import NO_ROPE, Family
+from .row import NO_ROPE, UNTOLD_ROPE, Family
 from .rules import equals, every, flag, full_attention, has, no, size, text, when
 
 _BERT = CLASSIC.but(kind="encoder", head_bias=True)
@@ -28,7 +28,7 @@ ENCODERS: dict[str, Family] = {
     "electra": _BERT.but(inputs=("embedding_in",)),
     "rembert": _BERT.but(inputs=("factored_embedding",), masked_head=False),
     "albert": _BERT.but(inputs=("factored_embedding",), reuses_layers=True),
-    "roformer": _BERT.but(inputs=("embedding_in",), rope="normal"),
+    "roformer": _BERT.but(inputs=("embedding_in",), rope=UNTOLD_ROPE),
     "esm": _BERT.but(
         qk_norm=True, activation="gelu", rope=when(equals("position_embedding_type", "rotary"), "neox", NO_ROPE)
     ),
@@ -56,6 +56,7 @@ ENCODERS: dict[str, Family] = {
         base_key=when(has("rotary_emb_base"), "rotary_emb_base", "rope_theta"),
     ),
     "eurobert": _LIKE_LLAMA.but(masked_head=False),
+    "ultrabert": _LIKE_LLAMA.but(masked_head=False, full_attention=full_attention(every(3))),
     "jina_embeddings_v3": _BERT.but(rope="neox"),
     "vit deit vit_mae vit_msn ijepa audio-spectrogram-transformer": _VIT,
     "beit data2vec-vision": _BEIT,

@@ -16,7 +16,7 @@ _UNDESCRIBED: dict[str, Family] = {
     "olmo_hybrid recurrent_gemma": _UNLIKE.but(rope="neox"),
     "beam blt csm embedding_gemma2_text ergo hy_v4 hy_v4_vl_text idefics inkling_text jetmoe laguna lfm3": _UNLIKE,
     "mimo_v2_flash minimax_m3_vl_text modernbert-decoder muse_glimmer_text muse_spark_text nanochat neomme": _UNLIKE,
-    "openai_privacy_filter ultrabert deepseek_v32 glm_moe_dsa longcat_flash": _UNLIKE,
+    "openai_privacy_filter deepseek_v32 glm_moe_dsa longcat_flash": _UNLIKE,
     "convbert git lilt luke markuplm roc_bert visual_bert vits voxtral_encoder": _UNLIKE.but(rope=NO_ROPE),
     "nllb-moe pegasus_x switch_transformers": _UNLIKE.but(rope=NO_ROPE),
 }
