@@ -56,6 +56,7 @@ CASES: dict[str, tuple[int, Callable[[int], Request]]] = {
     "twelve-steps": (3900, lambda s: _run(m=s, n=1024, k=8, epilogue=[ROPE, RESIDUAL, *[{"op": "negf"}] * 10])),
     "large-c": (9000, lambda s: _run(m=s, n=s, k=8, quant={})),
     "large-a": (70000, lambda s: _run(m=s, n=8, k=4096)),
+    "float-a": (4000, lambda s: _run(m=s, n=8, k=4096, a_dtype="float32")),
     "large-b": (20000, lambda s: _run(m=1, n=s, k=4096)),
     "wide": (1 << 21, lambda s: _run(m=1, n=s, k=1)),
     "tall": (1 << 23, lambda s: _run(m=s, n=1, k=1, epilogue=[GELU])),

@@ -48,7 +48,10 @@ class ModelTuneRequest(Body):
             problem, steps = shape.problem, own if self.epilogue is None else parse_epilogue(self.epilogue)
             passes.setdefault(shape.phase, []).append((problem, shape.count, steps))
             try:
-                limits.check_product(settings, problem, self.threads, cold=True, steps=steps, m_block=problem.rows)
+                a_dtype = "int8" if shape.types.get("a") in ("int8", "uint8") else "float32"  # the wider, if in doubt
+                limits.check_product(
+                    settings, problem, self.threads, cold=True, steps=steps, a_dtype=a_dtype, m_block=problem.rows
+                )
                 if self.quant:
                     self.quant.stage_for(shape.problem)
             except ServiceError as error:
