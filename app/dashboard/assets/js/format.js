@@ -8,6 +8,7 @@ export const whole = digits({ maximumFractionDigits: 0 });
 export const number = (value) => (value >= 1000 ? whole(value) : threeDigits(value));
 export const ratio = (value) => value.toFixed(2);
 export const times = (value) => `${ratio(value)}×`;
+export const ratios = ({ low, high }) => `${ratio(low)} to ${ratio(high)}`;
 export const gops = (value) => `${number(value)} GOP/s`;
 export const bandwidth = (bytesPerS) => `${number(bytesPerS / 1e9)} GB/s`;
 export const count = (value, noun) => `${whole(value)} ${noun}${value === 1 ? "" : "s"}`;

@@ -12,6 +12,7 @@ import { winners } from "./views/history/winners.js";
 import { machines } from "./views/machines.js";
 import { modelJob } from "./views/model/job.js";
 import { modelUpload } from "./views/model/upload.js";
+import { optimizeJob } from "./views/optimize/job.js";
 import { tryShape } from "./views/try/page.js";
 import { tuneJob } from "./views/tune/job.js";
 import { tuneJobs } from "./views/tune/jobs.js";
@@ -24,6 +25,7 @@ startRouter({
   "tune/:id": tuneJob,
   model: modelUpload,
   "model/:id": modelJob,
+  "optimize/:id": optimizeJob,
   history: runs,
   "history/run/:id": oneRun,
   "history/winners": winners,

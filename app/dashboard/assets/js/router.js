@@ -6,6 +6,7 @@ import { caution, empty, failure, loading } from "./parts/states.js";
 import { currentUrl } from "./urls.js";
 
 const HOME = "try";
+const SECTIONS = { optimize: "model" }; // of the views that have no tab of their own
 const main = document.querySelector("main");
 
 export function startRouter(views) {
@@ -16,7 +17,7 @@ export function startRouter(views) {
     const { signal } = (visit = new AbortController());
     const { path, query } = currentUrl();
     const parts = (path || HOME).split("/");
-    markSection(parts[0]);
+    markSection(SECTIONS[parts[0]] ?? parts[0]);
     fill(main, loading("Loading…"));
     let content;
     try {

@@ -2,11 +2,15 @@
 
 export function currentUrl() {
   const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
-  return { path: path.replace(/\/$/, ""), query: Object.fromEntries(new URLSearchParams(query)) };
+  const given = new URLSearchParams(query);
+  const joined = [...given.keys()].map((name) => [name, given.getAll(name).join()]); // a repeated name loses nothing
+  return { path: path.replace(/\/$/, ""), query: Object.fromEntries(joined) };
 }
 
+/** A list becomes a name that is repeated. */
 export function withQuery(path, query = {}) {
-  const text = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null)).toString();
+  const pairs = Object.entries(query).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  const text = new URLSearchParams(pairs.filter(([, value]) => value != null)).toString();
   return text ? `${path}?${text}` : path;
 }
 

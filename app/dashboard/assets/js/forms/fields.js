@@ -48,17 +48,68 @@ export function textArea(name, label, { toValue = String, required, value, ...at
   return labelled(h("textarea", { spellcheck: "false", ...attributes }, value), { name, label, toValue, required });
 }
 
-/** `options` are [value, text], or [a group's title, its options]. A `value` that is none of them is shown as wrong. */
-export function select(name, label, options, value) {
-  const option = ([key, content]) =>
+/** `file` is one that is at hand. */
+export function fileField(name, label, file) {
+  const [input, held] = [h("input", { type: "file" }), new DataTransfer()];
+  if (file) held.items.add(file);
+  input.files = held.files;
+  return labelled(input, {
+    name,
+    label,
+    required: true,
+    toValue: () => input.files[0] ?? parse.refuse("Choose a file."),
+  });
+}
+
+/** `options` are [value, text], or [a group's title, its options]. */
+function optionsOf(options, value) {
+  return options.map(([key, content]) =>
     Array.isArray(content)
-      ? h("optgroup", { label: key }, content.map(option))
-      : h("option", { value: key, selected: key === value }, content);
-  const input = h("select", options.map(option));
-  const unknown = value && input.value !== value && input.appendChild(option([value, value]));
+      ? h("optgroup", { label: key }, optionsOf(content, value))
+      : h("option", { value: key, selected: key === value }, content),
+  );
+}
+
+/** A `value` that is none of the `options` is shown as wrong. */
+export function select(name, label, options, value) {
+  const input = h("select", optionsOf(options, value));
+  const unknown = value && input.value !== value && input.appendChild(new Option(value, value, true, true));
   const toValue = (text) =>
     unknown && unknown.selected ? parse.refuse(`There is no “${text}”. Choose another.`) : input.value;
   return labelled(input, { name, label, toValue });
+}
+
+/** Several of `options`, each added from a menu and shown as a button that removes it. `titleOf` knows the right ones. */
+export function severalOf(name, label, { options, titleOf, ifNone, required }, values) {
+  const chosen = new Set(values);
+  const menu = h("select", optionsOf([["", "Add…"], ...options]));
+  const chips = h("div.chips");
+
+  function remove(value) {
+    chosen.delete(value);
+    menu.focus();
+    menu.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  function show() {
+    const chip = (value, title = titleOf(value) ?? value) =>
+      h("button", { type: "button", "aria-label": `Remove ${title}`, onclick: () => remove(value) }, `${title} ×`);
+    if (menu.value) chosen.add(menu.value);
+    menu.value = "";
+    fill(chips, chosen.size ? [...chosen].map((value) => chip(value)) : h("span.note", ifNone));
+  }
+
+  function toValue() {
+    const unknown = [...chosen].find((value) => !titleOf(value));
+    if (unknown) parse.refuse(`There is no “${unknown}”. Remove it.`);
+    return chosen.size ? [...chosen] : parse.refuse("Add at least one.");
+  }
+
+  menu.addEventListener("input", show);
+  show();
+  const element = labelled(menu, { name, label, toValue, required, text: () => [...chosen].join() });
+  menu.after(chips);
+  return element;
 }
 
 /** Options that are their own text. */

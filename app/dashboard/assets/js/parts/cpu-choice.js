@@ -1,7 +1,7 @@
 // The CPUs that can be planned and built for: this host, and the presets.
 
 import { get } from "../api.js";
-import { select } from "../forms/fields.js";
+import { select, severalOf } from "../forms/fields.js";
 
 const ARCHITECTURES = { aarch64: "Arm", x86_64: "x86", riscv64: "RISC-V", hexagon: "Hexagon" };
 
@@ -15,9 +15,27 @@ export async function loadCpus(signal) {
   return { host, presets, named };
 }
 
+function presetOptions({ presets }) {
+  const byArchitecture = Map.groupBy(presets, ({ arch }) => ARCHITECTURES[arch] ?? arch);
+  return [...byArchitecture].map(([title, own]) => [title, own.map((cpu) => [cpu.name, cpu.title])]);
+}
+
 /** `own` is the text of the first choice, which names no preset. */
-export function cpuChoice({ name = "cpu", label, own, value }, cpus) {
-  const byArchitecture = Map.groupBy(cpus.presets, ({ arch }) => ARCHITECTURES[arch] ?? arch);
-  const groups = [...byArchitecture].map(([title, presets]) => [title, presets.map((cpu) => [cpu.name, cpu.title])]);
-  return select(name, label, [["", own], ...groups], cpus.named(value)?.name ?? value);
+export function cpuChoice({ label, own, value }, cpus) {
+  return select("cpu", label, [["", own], ...presetOptions(cpus)], cpus.named(value)?.name ?? value);
+}
+
+/** `value` has names with commas between. `others` are further choices, as { name: title }. */
+export function cpuList({ label, value = "", others = {}, ...more }, cpus) {
+  const names = value
+    .split(",")
+    .filter(Boolean)
+    .map((name) => cpus.named(name)?.name ?? name);
+  const titleOf = (name) => cpus.named(name)?.title ?? new Map(Object.entries(others)).get(name);
+  return severalOf(
+    "cpu",
+    label,
+    { options: [...Object.entries(others), ...presetOptions(cpus)], titleOf, ...more },
+    names,
+  );
 }

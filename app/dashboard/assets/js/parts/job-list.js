@@ -11,13 +11,11 @@ import { storedList } from "./stored-list.js";
 
 const state = (job) => [tag(job.state), job.state === "running" && ` ${format.whole(100 * job.progress)}%`];
 
-const WORK_COLUMNS = {
-  tune: { title: "Shape", sort: "m", wraps: true, cell: format.jobWork },
-  tune_model: { title: "Model", wraps: true, cell: format.jobWork },
-};
+const MODEL = { title: "Model", wraps: true, cell: format.jobWork };
+const WORK_COLUMNS = { tune: { ...MODEL, title: "Shape", sort: "m" }, tune_model: MODEL, optimize: MODEL };
 
-/** `path` is the view's own, and `ifNone()` what it shows for no jobs. */
-export async function jobList({ title, kind, path, ifNone }, { query, signal }) {
+/** The URL of the view at `path` keeps the sort and the page. Without `ifNone()`, an empty list is not shown. */
+export async function jobList({ title, kind, path, ifNone }, { query = {}, signal }) {
   const columns = [
     { title: "Started", sort: "created_at", cell: (job) => link(jobPath(job), format.when(job.created_at)) },
     WORK_COLUMNS[kind],
@@ -26,10 +24,12 @@ export async function jobList({ title, kind, path, ifNone }, { query, signal }) 
     { title: "Machine", sort: "machine", cell: (job) => job.machine },
   ];
   const isChanging = (job) => !hasEnded(job);
+  const onpage = ({ total }) => (element.hidden = !total && !ifNone);
   const list = storedList(
     { path: "v1/jobs", label: title, columns, nameOf: jobName, remove: deleteJobs, isChanging, hasCsv: true },
-    { query, signal, ifNone, onview: (view) => remember(path, view) },
+    { query, signal, ifNone, onview: (view) => path && remember(path, view), onpage },
   );
+  const element = card({ title, note: format.ZONE_NOTE }, list);
   await list.filter({ kind });
-  return card({ title, note: format.ZONE_NOTE }, list);
+  return element;
 }

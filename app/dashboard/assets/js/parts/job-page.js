@@ -15,7 +15,8 @@ import { tag } from "./figures.js";
 /**
  * `kind` has the API's `jobKind`, `title(job)`, and `again(job)`, which leads to another such job.
  * For one machine's result it has `isWhole(result)`, `soFar(result, job)` and `whole(result, job, visit)`;
- * and for several, `compare(results, job)`. It may have `stateOf(job)`, to say more than the job's own state.
+ * and for several, `compare(results, job)`. It may have `stateOf(job)`, to say more than the job's own state,
+ * and the `route` that takes its request.
  */
 export async function jobPage(kind, { id, query, signal }) {
   const [first, cpus] = await Promise.all([get(`v1/jobs/${id}`, {}, signal), loadCpus(signal)]);
@@ -25,12 +26,10 @@ export async function jobPage(kind, { id, query, signal }) {
   const [state, buttons, body] = [h("span", { role: "status" }), h("span.actions"), h("div.stack")];
 
   function end(job) {
-    const snippet = snippetCard(["Tune"]);
-    snippet.show({ Tune: ["v1/tune", job.request] });
-    const remove = async () => (await deleteJobs([job])) && go(sectionOf(job));
+    const remove = async () => (await deleteJobs([job])) && go(job.kind === "tune" ? "tune" : "model");
     fill(state, tag(kind.stateOf?.(job) ?? job.state));
     fill(buttons, kind.again(job), action("Delete", remove));
-    fill(body, outcome(kind, job, { query, cpus, signal }), snippet);
+    fill(body, outcome(kind, job, { query, cpus, signal }), kind.route && requestCard(kind.route, job));
   }
 
   async function watch() {
@@ -54,8 +53,14 @@ export async function jobPage(kind, { id, query, signal }) {
   return [pageHeader(kind.title(first), subtitle, state, buttons), body];
 }
 
-const sectionOf = (job) => (job.kind === "tune" ? "tune" : "model");
-export const jobPath = (job) => `${sectionOf(job)}/${job.id}`;
+function requestCard(route, job) {
+  const snippet = snippetCard(["Again"]);
+  snippet.show({ Again: [route, job.request] });
+  return snippet;
+}
+
+const VIEWS = { tune: "tune", tune_model: "model", optimize: "optimize" };
+export const jobPath = (job) => `${VIEWS[job.kind]}/${job.id}`;
 
 export const resultsOf = (job) =>
   job.result?.kind === "machines" ? job.result.machines : job.result ? [job.result] : [];
@@ -71,7 +76,7 @@ function liveCard(kind, id) {
     fill(
       soFar,
       resultsOf(job)
-        .filter((result) => result.host)
+        .filter((result) => result.host || result.activity)
         .map((result) => kind.soFar(result, job)),
     );
   }

@@ -34,12 +34,14 @@ async function partToSend(file) {
 }
 
 async function listingOf(file, sizes, signal) {
-  const query = { ...sizes, filename: file.name };
+  const lists = Object.entries(sizes).map(([name, values]) => [name, values.join()]);
+  const query = { ...Object.fromEntries(lists), filename: file.name };
   return (await request("v1/shapes", { method: "POST", body: await partToSend(file), query, signal })).json();
 }
 
 // Outlives a view, so that a look at another one does not lose the file: { file, sizes, listing }.
 let opened = null;
+export const openedModel = () => opened;
 
 /** `show(listing)` makes what follows the file. It is marked as out of date while its sizes or text are edited. */
 export function modelFile(show, signal) {

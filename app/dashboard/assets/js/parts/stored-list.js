@@ -49,7 +49,7 @@ export function storedList(kind, { query, signal, onview, onpage, ifNone }) {
       if (page.total && !page.items.length) return load({ ...view, offset: lastOffset(page.total) });
       show(page);
       table.hidden = toolbar.hidden = !page.total;
-      fill(status, !page.total && ifNone());
+      fill(status, !page.total && ifNone?.());
       onpage?.(page);
       if (page.items.some((row) => kind.isChanging?.(row))) timer = setTimeout(load, REFRESH_MS);
     } catch (error) {

@@ -58,6 +58,7 @@ function again(job) {
 
 const MODEL_TUNING = {
   jobKind: "tune_model",
+  route: "v1/tune",
   title: (job) => `Tuning ${format.jobWork(job)}`,
   again,
   isWhole: (result) => "summary" in result,

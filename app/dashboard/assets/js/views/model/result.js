@@ -8,6 +8,7 @@ import { measured, measuredBadge, stat, stats, tag, withBar } from "../../parts/
 import { card, columns, notes } from "../../parts/layout.js";
 import { shipResult } from "../../parts/ship.js";
 import { csvButton, numberColumn, table, textColumn } from "../../parts/table.js";
+import { optimizeCard } from "../optimize/form.js";
 import { byShare, shapeColumns, shapeRecord } from "./columns.js";
 
 export const phaseTitle = (phase) => (phase ? phase[0].toUpperCase() + phase.slice(1) : "One pass");
@@ -103,5 +104,6 @@ export function modelResult(result, job, visit) {
     result.passes.length > 0 && columns(result.passes.map(passCard)),
     shipResult(result, job, visit),
     productsCard(result),
+    optimizeCard(job.model, visit),
   ];
 }

@@ -14,6 +14,7 @@ import { shipCard } from "../../parts/ship.js";
 import { empty, failure, loading } from "../../parts/states.js";
 import { csvButton, numberColumn, table } from "../../parts/table.js";
 import { go, withoutBlanks } from "../../urls.js";
+import { optimizeCard } from "../optimize/form.js";
 import { byShare, shapeColumns, shapeRecord } from "./columns.js";
 
 const MOST_PLANNED = 300; // a request each; a longer list is shared out by multiply-adds
@@ -122,5 +123,6 @@ export function listingCards(listing, { cpus, workers, signal }) {
   return [
     card({ title, aside, note }, tuneForm(listing, { workers, signal }), body, remarks),
     shipCard({ source: () => ({ shapes }), cpus, signal }),
+    listing.format === "ONNX" && optimizeCard(listing.filename, { cpus, signal }),
   ];
 }

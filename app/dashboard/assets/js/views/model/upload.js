@@ -6,15 +6,14 @@ import { liveWorkers } from "../../parts/fleet-choice.js";
 import { jobList } from "../../parts/job-list.js";
 import { pageHeader } from "../../parts/layout.js";
 import { modelFile } from "../../parts/model-file.js";
-import { empty } from "../../parts/states.js";
 import { listingCards } from "./shapes.js";
 
 export async function modelUpload({ query, signal }) {
-  const ifNone = () => empty("No model has been tuned yet.");
-  const [cpus, workers, jobs] = await Promise.all([
+  const [cpus, workers, ...jobs] = await Promise.all([
     loadCpus(signal),
     liveWorkers(signal),
-    jobList({ title: "Tuned models", kind: "tune_model", path: "model", ifNone }, { query, signal }),
+    jobList({ title: "Tuned models", kind: "tune_model", path: "model" }, { query, signal }),
+    jobList({ title: "Models optimized for ONNX Runtime", kind: "optimize" }, { signal }),
   ]);
   const file = modelFile((listing) => listingCards(listing, { cpus, workers, signal }), signal);
   return [

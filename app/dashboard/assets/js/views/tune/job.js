@@ -40,6 +40,7 @@ function isWholeSweep({ trials }) {
 
 const TUNING = {
   jobKind: "tune",
+  route: "v1/tune",
   title: (job) => `Tuning ${format.shape(job.request)}`,
   again: (job) => tryButton(job.request, "tune"),
   stateOf: (job) =>

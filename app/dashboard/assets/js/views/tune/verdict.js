@@ -10,7 +10,7 @@ import { planFacts, timingStats } from "../../parts/timed-run.js";
 export function headline({ baselines: { arm_gemm }, conclusive, verdict }) {
   if (!arm_gemm || !conclusive) return verdict;
   const { median, low, high } = arm_gemm.speedup;
-  const range = `${format.ratio(low)} to ${format.ratio(high)}`;
+  const range = format.ratios(arm_gemm.speedup);
   if (low === 1 && high === 1) return "arm_gemm's blocks are the best found";
   if (!arm_gemm.significant) return `No clear difference from arm_gemm's blocks: ${format.times(median)}, ${range}`;
   return `${format.times(median)} ${median > 1 ? "faster than" : "as fast as"} with arm_gemm's blocks, ${range}`;
