@@ -6,14 +6,18 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from gemm.tune import exchange
+from gemm.cpu import host
+from gemm.plan import describe, predict
+from gemm.tune import calibration, exchange
 from gemm.tune import records as library
 
-from .. import records
+from .. import limits, records
 from ..errors import blaming
-from ..schemas.base import Page, Positive
+from ..planning import PredictedPlan
+from ..schemas.base import Page, Positive, Reply
 from ..schemas.stored import Deleted, Deletion
-from ..schemas.tune import RecordSummary, StoredRecord
+from ..schemas.tune import RecordSummary, StoredRecord, TuneRequest
+from ..tasks.foresight import Foreseen
 from .listing import download
 from .routing import TheService, new_router, read_json_text
 
@@ -62,6 +66,22 @@ async def import_records(request: Request, service: TheService) -> Any:
     text = await read_json_text(request, service.settings)
     with blaming("body"):
         return [records.with_mismatch(record) for record in await asyncio.to_thread(exchange.import_json, text)]
+
+
+class FoundWinner(Reply):
+    plan: PredictedPlan | None = Field(description="Null if a run would take the cost model's plan")
+
+
+@router.post("/records/find")
+def find_winner(body: TuneRequest, service: TheService) -> FoundWinner:
+    """The stored winner that /v1/run would use on this machine, for the product that this tuning would time."""
+    limits.check_dimensions(service.settings, body.problem(), body.threads)
+    foreseen = Foreseen(body, body.problem())
+    if not (plan := foreseen.winner()):
+        return FoundWinner(plan=None)
+    prediction = predict(foreseen.workload, host(), calibration.stored_rates(), plan)
+    figures = {"predicted_s": prediction.seconds, "traffic": prediction.traffic._asdict()}
+    return FoundWinner.model_validate({"plan": describe(foreseen.workload, plan, host()) | figures})
 
 
 @router.get("/records/{id}", response_model=StoredRecord)

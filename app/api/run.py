@@ -9,6 +9,7 @@ from fastapi import Request
 from .. import limits, memory
 from ..schemas.run import RunReply, RunRequest
 from ..store.runs import add_run
+from ..tasks.foresight import Foreseen
 from .arrays import as_accepted
 from .routing import TheService, new_router, takes_arrays
 
@@ -31,13 +32,10 @@ async def run(body: RunRequest, request: Request, service: TheService) -> Any:
     c_bytes = 0 if body.a is None else 4 * problem.macs // problem.k
     body.check(service.settings, problem, request.state.body_memory + memory.of_body(c_bytes))
     limits.check(service.settings, "max_body_bytes", "c, at four bytes a value", c_bytes)
+    if not body.has_tensors:
+        await asyncio.to_thread(lambda: Foreseen(body, problem).check())
     result = await service.call("run", payload | dataclasses.asdict(problem), request)
     c = result.pop("c", None)
-    id = await asyncio.to_thread(add_run, service.database, result, body.label, _repeatable(body))
+    repeatable = None if body.has_tensors else body.model_dump(mode="json", exclude_unset=True)
+    id = await asyncio.to_thread(add_run, service.database, result, body.label, repeatable)
     return as_accepted(request, RunReply(**result, id=id, c=c))
-
-
-def _repeatable(body: RunRequest) -> dict[str, Any] | None:
-    """Tensors are not kept, so a run that had some cannot be repeated."""
-    has_tensors = any(given is not None for given in (body.a, body.b, body.bias, body.weights))
-    return None if has_tensors else body.model_dump(mode="json", exclude_unset=True)

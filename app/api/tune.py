@@ -8,6 +8,7 @@ from pydantic import Discriminator, Tag
 from ..schemas.model_tuning import ModelTuneRequest
 from ..schemas.stored import Accepted
 from ..schemas.tune import TuneRequest
+from ..tasks.foresight import Foreseen
 from .routing import TheService, new_router
 
 router = new_router("jobs")
@@ -25,6 +26,8 @@ def tune(body: OneOrMany, service: TheService, response: Response) -> Accepted:
     Later runs of the same problem on this machine use the winner.
     """
     body.check(service.settings)
+    if isinstance(body, TuneRequest):
+        Foreseen(body, body.problem()).check()
     task = "tune_model" if isinstance(body, ModelTuneRequest) else "tune"
     id = service.submit(task, body.model_dump(mode="json", exclude_unset=True), body.label)
     response.headers["Location"] = f"/v1/jobs/{id}"

@@ -51,8 +51,9 @@ def add_target(parser: argparse.ArgumentParser) -> None:
 def add_workload(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quant", type=json_value, metavar="JSON", help="the output stage's keywords, or @FILE")
     parser.add_argument("--epilogue", type=json_value, metavar="JSON", help="a list of fused steps, or @FILE")
-    parser.add_argument("--a-dtype", choices=("int8", "uint8"))
+    parser.add_argument("--a-dtype", choices=("int8", "uint8", "float32", "float16"))
     parser.add_argument("--b-dtype", choices=("int8", "uint8"))
+    parser.add_argument("--encoding", metavar="NAME", help="of weights with group scales, such as Q4_K or nbits4-32z")
     parser.add_argument("--cold", action="store_true", help="time with the weights out of cache")
 
 

@@ -2,7 +2,9 @@
 
 import argparse
 
-from ..schemas.run import RunReply, RunRequest
+from gemm.tune import MIN_SAMPLES
+
+from ..schemas.run import RunReply, RunRequest, Timings
 from ..settings import Settings
 from ..tasks import run_task
 from ..tasks.control import Control
@@ -40,17 +42,25 @@ def main(args: argparse.Namespace) -> int:
 def _show(reply: RunReply) -> None:
     work, plan, timings, host = reply.workload, reply.plan, reply.timings, reply.host
     steps = f", {work.epilogue}" if work.epilogue else ""
-    interval = f"{display.seconds(timings.low_s)} to {display.seconds(timings.high_s)}"
     rows = {
         "problem": f"{display.sizes(reply.problem)}: {work.a_dtype} × {work.b_dtype} → {work.c_dtype}{steps}",
         "timed on": f"{host.cpu} ({host.isa}; {display.caches(host)})",
         "plan": f"{plan.kernel}, {SOURCES.get(plan.source, plan.source)}",
         "blocks": display.blocks(plan),
         "threads": plan.threads,
-        "median": f"{display.seconds(timings.median_s)} (95%: {interval}; {timings.samples} samples)",
+        "median": f"{display.seconds(timings.median_s)} ({_spread(timings)})",
         "speed": f"{reply.gops:.1f} GOP/s, with {timings.weights} weights",
         "set-up": f"pack {display.seconds(timings.pack_s)}, compile {display.seconds(timings.compile_s)}",
         "verified": "yes, equal to the reference" if reply.verified else "NO: differs from the reference",
     }
     display.table(None, rows.items())
     display.say(*(f"warning: {text}" for text in plan.warnings), *(f"note: {text}" for text in reply.notes))
+
+
+def _spread(timings: Timings) -> str:
+    if timings.samples == 1:
+        return "1 sample, so no interval"
+    span = f"{display.seconds(timings.low_s)} to {display.seconds(timings.high_s)}"
+    if timings.samples < MIN_SAMPLES:
+        return f"{span} in {timings.samples} samples, too few for an interval"
+    return f"95%: {span}; {timings.samples} samples"

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    for name in ("batch", "multi", "a_dtype", "b_dtype", "cold", "space", "sweep"):
+    for name in ("batch", "multi", "a_dtype", "b_dtype", "encoding", "cold", "space", "sweep"):
         if getattr(args, name):
             raise BadValueError(f"--{name.replace('_', '-')}", "is for one shape, not for a file")
     listing = read(args.shape, importers.parse_dimensions([pair.partition("=")[::2] for pair in args.dim]))
@@ -121,4 +121,10 @@ def _show_result(result: ModelTuneResult) -> None:
 def _timing_cells(each: TunedShape) -> tuple[str, ...]:
     times = [display.seconds(value) if value else "" for value in (each.before_s, each.after_s)]
     plan = f"{each.plan.kernel} {display.blocks(each.plan)}" if each.plan else str(each.reason)
-    return *times, _percent(each.share) if each.share else "", plan + f" ({each.status})" * (each.status != "tuned")
+    return *times, _percent(each.share) if each.share else "", plan + _status(each)
+
+
+def _status(each: TunedShape) -> str:
+    if each.status != "failed" and not each.changed:
+        return " (kept)"
+    return f" ({each.status})" * (each.status != "tuned")

@@ -93,7 +93,7 @@ class GraphRequest(Body):
     nodes: list[Node] = Field(min_length=1, fail_fast=True, description="In any order")
     tensors: dict[Name, Any] = Field(
         description="By name: a tensor, a number, or {dtype, shape} for random data. A bare list has the type that "
-        "its first reader takes; as `a` it is int8, or float32 if it starts with a number such as 1.0"
+        "its first reader takes; as `a` it is int8, or float32 if it holds a number such as 0.5"
     )
     outputs: list[Name] | None = Field(None, fail_fast=True, description="Unless given, the results that no node reads")
     into: dict[Name, Window] = Field({}, description="For any output, where in one of `tensors` it is written")
@@ -135,9 +135,15 @@ class GraphRequest(Body):
 def _list_type(value: Any, op: str, field: str) -> str:
     if op != "matmul":
         return OPERANDS.get(op, {}).get(field, ("float32",))[0]
-    while isinstance(value, list) and value:
-        value = value[0]
-    return _PRODUCT_TYPES.get(field, "float32" if isinstance(value, float) else "int8")
+    return _PRODUCT_TYPES.get(field, "float32" if _holds_a_float(value) else "int8")
+
+
+def _holds_a_float(value: Any) -> bool:
+    """Anywhere in it, as JavaScript writes 1.0 as 1."""
+    values = [value]
+    while values and all(isinstance(each, list) for each in values):
+        values = [item for each in values for item in each]
+    return any(isinstance(each, float) for each in values)
 
 
 def _decoded(value: Any, list_type: str) -> np.ndarray | RandomTensor:

@@ -36,6 +36,7 @@ class ModelTuneRequest(Body):
     epilogue: Steps | None = Field(None, description="Replaces every shape's own; [] times the bare products")
     cpu: FleetCpu = None
     label: Label | None = None
+    model: str | None = Field(None, max_length=1000, description="Its name, for the lists of jobs and runs")
 
     def check(self, settings: Settings) -> None:
         limits.check(settings, "max_shapes", "shapes", len(self.shapes))
@@ -55,7 +56,11 @@ class ModelTuneRequest(Body):
                 if self.quant:
                     self.quant.stage_for(shape.problem)
             except ServiceError as error:
-                raise refusal(f"shapes.{index}", f"{shape.m}x{shape.n}x{shape.k}: {error}") from error
+                sizes = f"{shape.m}x{shape.n}x{shape.k}"
+                limit = {
+                    name: value | {"of": sizes} for name, value in error.members.items() if isinstance(value, dict)
+                }
+                raise refusal(f"shapes.{index}", f"{sizes}: {error}", 422, **limit) from error
         limits.check_memory(settings, "a pass through the shapes", max(map(memory.of_pass, passes.values())))
 
 
@@ -78,9 +83,11 @@ class TunedShape(Reply):
     problem: Sizes
     workload: ShapeWorkload
     status: Literal["tuned", "shared", "model", "failed"] = Field(
-        description="shared: it takes the winner of a like shape with a close M. model: it keeps the cost model's plan"
+        description="tuned: it was searched. shared: it takes the winner of a like shape with a close M. "
+        "model: it has no winner. A winner may be the cost model's own plan: see `changed`"
     )
-    reason: str | None = Field(None, description="Why it failed, or why a winner is not used")
+    changed: bool | None = Field(None, description="Whether its plan is another than the cost model's")
+    reason: str | None = Field(None, description="Why it failed, or why its plan did not change")
     plan: PlanReply | None
     before_s: float | None = Field(None, description="One call in the pass, with the model's plan")
     after_s: float | None = None
@@ -110,7 +117,10 @@ class Pass(Reply):
     rounds: int
     before_s: float
     after_s: float
-    speedup: Interval
+    speedup: Interval = Field(description="before_s ÷ after_s. Only the shapes whose plans changed count in it.")
+    finding: str | None = Field(
+        None, description="faster, slower, within the noise, too few rounds to tell, or no plan changed"
+    )
     bandwidth_limit_s: float = Field(description="The time to read the weights once")
     onnxruntime: list[RuntimePass]
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from gemm.spec import Problem
+from gemm.spec import Encoding, Problem
 from gemm.spec.epilogue import parse_epilogue
 
 from .. import limits
@@ -34,11 +34,27 @@ class WorkloadRequest(Body):
         description="Of a random A: int8, or uint8 if its zero point needs that. A float A is quantized in the call.",
     )
     b_dtype: ByteType | None = Field(default=None, description="Of a random B, likewise")
+    encoding: str | None = Field(
+        default=None, max_length=40, description="Of a random B with group scales, such as Q4_K or nbits4-32z"
+    )
     threads: Positive | None = Field(default=None, description="The most to use; all usable cores unless given")
     cold: bool = Field(
         default=False, description="Rotate copies of the weights, so that each call finds them out of cache"
     )
     label: Label | None = None
+
+    @property
+    def byte_type(self) -> str | None:
+        """Of a random B, if either field names one."""
+        name = self.encoding and Encoding.named(self.encoding).name
+        if name in ("int8", "uint8") and self.b_dtype not in (None, name):
+            raise refusal("encoding", f"is {name}, but b_dtype is {self.b_dtype}")
+        return self.b_dtype or name
+
+    @property
+    def widest_a_dtype(self) -> str | None:
+        """For counting memory."""
+        return self.a_dtype or (self.encoding and "float32")
 
 
 class RunRequest(WorkloadRequest, Target):
@@ -69,12 +85,18 @@ class RunRequest(WorkloadRequest, Target):
     plan: PlanOverrides | None = None
     budget_s: float = Field(default=0.25, gt=0, le=10, description="Seconds of timing; more give a narrower interval")
 
+    @property
+    def has_tensors(self) -> bool:
+        return any(given is not None for given in (self.a, self.b, self.bias, self.weights))
+
     def problem(self, weights_shape: tuple[int, ...] | None = None) -> Problem:
         """The sizes, from the fields and the tensors, which must agree."""
         if self.b is not None and self.weights is not None:
             raise refusal("weights", "send b or weights, not both")
         if self.a is not None and self.b is None and self.weights is None:
             raise refusal("b", "a needs b, or the id of packed weights")
+        if self.encoding is not None and self.has_tensors:
+            raise refusal("encoding", "is for random data, and tensors were sent")
         for field, tensor, dtype in (("a", self.a, self.a_dtype), ("b", self.b, self.b_dtype)):
             if tensor is not None and dtype not in (None, tensor.dtype.name):
                 raise refusal(f"{field}_dtype", f"is for random data, and {field} was sent as {tensor.dtype}")
@@ -98,7 +120,7 @@ class RunRequest(WorkloadRequest, Target):
             max(self.threads or 1, plan.threads or 1),
             self.cold,
             steps=parse_epilogue(self.epilogue),
-            a_dtype=self.a_dtype if self.a is None else self.a.dtype.name,
+            a_dtype=self.widest_a_dtype if self.a is None else self.a.dtype.name,
             m_block=problem.rows if self.plan or self.names_target else None,
             other_bytes=other_bytes,
         )
@@ -138,7 +160,7 @@ class Timings(Reply):
     pack_s: float = Field(description="To pack B, or to load stored weights")
     compile_s: float = Field(description="To plan, and to compile and check the kernel or load it from the cache")
     median_s: float = Field(description="Of one call")
-    low_s: float = Field(description="With high_s, the median's 95% interval")
+    low_s: float = Field(description="With high_s, the median's 95% interval; under 6 samples, only their range")
     high_s: float
     samples: int
     weights: Warmth = Field(description="Whether a call found the weights in cache")

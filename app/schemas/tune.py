@@ -64,7 +64,7 @@ class TuneRequest(WorkloadRequest, ProblemRequest):
             most_threads,
             self.cold,
             steps=parse_epilogue(self.epilogue),
-            a_dtype=self.a_dtype,
+            a_dtype=self.widest_a_dtype,
             m_block=problem.rows,
             other_bytes=memory.of_sweep(),  # for the probe, or for cold copies in a second layout
         )

@@ -3,11 +3,12 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from gemm.spec import Problem
+from gemm.spec import Encoding, Problem
 
 from .database import AMONG, Database, Row, new_id, now, to_json
 
 PLAN_COLUMNS = ("kernel", "k_block", "n_block", "threads", "source")
+BYTES = {"int8", "uint8"}
 SAME_WORK = ("m", "n", "k", "batch", "multi", "epilogue", "types", "weights")
 LONGEST_REQUEST = 1 << 16  # characters; a step's tensor or per-column scales can make one far longer
 
@@ -42,8 +43,11 @@ def delete_runs(database: Database, ids: Sequence[str]) -> int:
 
 def types_of(workload: Row) -> str:
     """Such as float32×Q4_K. Empty for 8-bit integers, whose signs do not change the work."""
-    types = [workload.get("a_dtype") or "int8", workload.get("b_dtype") or "int8"]
-    return "" if {*types} <= {"int8", "uint8"} else "×".join(types)
+    weights = (
+        (workload.get("encoding") and Encoding.named(workload["encoding"]).name) or workload.get("b_dtype") or "int8"
+    )
+    types = [workload.get("a_dtype") or ("int8" if weights in BYTES else "float32"), weights]
+    return "" if {*types} <= BYTES else "×".join(types)
 
 
 def tunings_in(result: Row) -> Iterator[Row]:
@@ -64,7 +68,7 @@ def _searches_in(result: Row, shape: Row | None = None) -> Iterator[tuple[Row, R
 
 def _request_for(shape: Row, tuning: Row) -> Row:
     """The tuning of one of a model's shapes, as a request of its own."""
-    workload = {name: shape.get("workload", {}).get(name) for name in ("a_dtype", "b_dtype", "epilogue")}
+    workload = {name: shape.get("workload", {}).get(name) for name in ("a_dtype", "b_dtype", "encoding", "epilogue")}
     settings = workload | {"threads": tuning.get("threads"), "cold": tuning["weights"] == "cold"}
     return tuning["problem"] | {name: value for name, value in settings.items() if value}
 

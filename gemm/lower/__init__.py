@@ -9,7 +9,7 @@ from .calls import Calls
 from .check import expected_values
 from .executable import Executable
 from .grouped_layer import GROUPED_STAGE, GroupedLayer
-from .layer import ByteLayer, Layer
+from .layer import ByteLayer, Layer, byte_encoding
 from .log import Log, log_of
 from .lowering import lower
 from .nodes import PRODUCT_OPERANDS, QUANTIZED, Node, ProductNode, StepNode, epilogue_nodes, own_name
@@ -41,6 +41,7 @@ __all__ = [
     "Stride",
     "TensorType",
     "Types",
+    "byte_encoding",
     "epilogue_nodes",
     "expected_values",
     "log_of",

@@ -23,6 +23,14 @@ def byte_type(a_dtype: DTypeLike) -> np.dtype:
     return np.dtype(a_dtype if np.dtype(a_dtype).kind != "f" else np.int8)
 
 
+def byte_encoding(dtype: np.dtype, stage: Stage, multi: int, n: int) -> Encoding:
+    zero_points = stage.per_column("b_zero_point", multi, n)
+    least, greatest = zero_points.min(), zero_points.max()
+    checks.require_in_type("b_zero_point", least, greatest, dtype, "b")
+    is_middle = least == 128 * (dtype == np.uint8)
+    return Encoding(dtype.name, "column" if least != greatest else "none" if is_middle else "layer")
+
+
 class Layer:
     """The form of a layer, which is all that lowering reads. One that is to run here also holds its weights."""
 
@@ -67,10 +75,8 @@ class ByteLayer(Layer):
         self.bias = None if bias is None else checks.integers("bias", bias, *checks.INT32_RANGE)
         self._biases = per_column("bias", 0 if self.bias is None else self.bias, multi, n)
         zero_points = stage.per_column("b_zero_point", multi, n)
-        checks.require_in_type("b_zero_point", zero_points.min(), zero_points.max(), weights.dtype, "b")
+        super().__init__(weights.shape, byte_encoding(weights.dtype, stage, multi, n), stage)
         self._zero_points = zero_points - 128 * (weights.dtype == np.uint8)  # packed B is int8
-        kind = "column" if np.ptp(zero_points) else "layer" if self._zero_points.any() else "none"
-        super().__init__(weights.shape, Encoding(weights.dtype.name, kind), stage)
         self._scale_arrays = self._scales()
         self._sum_range = SumRange(weights, self._zero_points, self._biases)
         self._columns: dict[tuple[object, ...], dict[str, Argument]] = {}

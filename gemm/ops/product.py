@@ -18,6 +18,7 @@ from gemm.lower import (
     ByteLayer,
     Calls,
     GroupedLayer,
+    Layer,
     Node,
     ProductNode,
     Program,
@@ -47,11 +48,14 @@ _INTEGER_BIAS = (
 
 
 class Product:
-    """Its arguments are `MatMul`'s. A call's arrays go by the names that `arrays` gives them, and C by `result`."""
+    """Its arguments are `MatMul`'s. A call's arrays go by the names that `arrays` gives them, and C by `result`.
+
+    On a bare `Layer` in place of weights, it can be lowered and not run.
+    """
 
     def __init__(
         self,
-        b: np.ndarray | PackedWeights | GroupedWeights,
+        b: np.ndarray | PackedWeights | GroupedWeights | Layer,
         stage: Stage | None = None,
         bias: ArrayLike | None = None,
         threads: int | None = None,
@@ -62,9 +66,13 @@ class Product:
         self.threads = host().cores if threads is None else checks.integer("threads", threads, 1, MOST_THREADS)
         self.overrides = checked_overrides(plan)
         self.float_bias: np.ndarray | None = None  # of a ByteLayer, whose own bias holds integers
-        self.layer = (
-            self._grouped_layer(b, stage, bias) if isinstance(b, GroupedWeights) else self._byte_layer(b, stage, bias)
-        )
+        self.layer: Any
+        if isinstance(b, Layer):
+            self.layer = b
+        elif isinstance(b, GroupedWeights):
+            self.layer = self._grouped_layer(b, stage, bias)
+        else:
+            self.layer = self._byte_layer(b, stage, bias)
         self.stage: Stage = stage or self.layer.stage
         self.epilogue.require_fit(self.layer.n, self.stage)
         self.result = QUANTIZED if self.epilogue and isinstance(stage, Requantize) else self.epilogue.result

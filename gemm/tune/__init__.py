@@ -6,9 +6,9 @@ from .machine import digest, this_machine
 from .record_format import Record
 from .result import Result
 from .statistics import Interval, Speedup, median_interval
-from .timing import Timing, in_turns, measure
+from .timing import MIN_SAMPLES, Timing, in_turns, measure
 
 __all__ = [
-    "Interval", "Progress", "Record", "Result", "Speedup", "Timing", "calibration", "digest", "exchange", "in_turns",
-    "measure", "median_interval", "records", "this_machine",
+    "MIN_SAMPLES", "Interval", "Progress", "Record", "Result", "Speedup", "Timing", "calibration", "digest",
+    "exchange", "in_turns", "measure", "median_interval", "records", "this_machine",
 ]  # fmt: skip

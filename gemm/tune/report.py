@@ -138,5 +138,14 @@ def _verdict(search: Search, final: Final, winner: Entrant, baselines: dict[str,
         finding = f"Any gain from the {timed} plans timed is within the noise, so {default} stays"
     if ahead := [name for name, baseline in baselines.items() if baseline.significant and baseline.speedup.high < 1]:
         finding += f", but the listed values rule out a faster baseline ({', '.join(ahead)})"
+    if search.is_sweep:
+        finding += _unswept(search)
     weights = "cold" if search.space.workload.cold else "warm"
     return f"{finding}; {weights} weights{', cancelled early' if search.arena.cancelled else ''}."
+
+
+def _unswept(search: Search) -> str:
+    entrants = search.arena.entrants.values()
+    timed = {(each.plan.k_block, each.plan.n_block) for each in entrants if each.logs or each.final}
+    cells = timed | {(plan.k_block, plan.n_block) for plan in search.untried}
+    return f"; the sweep timed only {len(timed)} of {len(cells)} cells" if timed != cells else ""

@@ -39,6 +39,7 @@ class Search:
         self.baselines = space.baselines()
         self.untried: dict[Plan, str] = {}  # candidates that were never run, and why
         self.interrupted = False
+        self.is_sweep = False
         self._progress = progress
         self._phase = "search"
         self._ranking: list[Entrant] = []  # of the entrants that may win, best first
@@ -88,6 +89,7 @@ class Search:
         self._heats(lambda: waiting, start_s + SEEDS_SHARE * self._search_s)
         asked = iter(self.space.listed)
         self._heats(lambda: asked, heats_end_s)
+        self.is_sweep = sweep
         if sweep:
             grid = self.space.grid(self._ranking[0].plan, fine=True)
             self.untried |= dict.fromkeys(grid, "the budget ran out")

@@ -1,9 +1,10 @@
 """The result of a job: each shape's plan, the passes, and what they mean in a few sentences."""
 
 import contextlib
+from collections import Counter
 from typing import Any
 
-from gemm.plan import Plan
+from gemm.plan import Plan, checked_overrides
 from gemm.tune import records
 from gemm.tune.machine import this_machine
 
@@ -15,8 +16,12 @@ from ...schemas.model_tuning import ModelTuneResult, Pass, RuntimePass, TunedSha
 from ...schemas.tune import Interval
 from ..control import Control
 from .outline import SEARCH_SHARE, Outline
-from .passes import CancelledError, PassTimer
+from .passes import LOST_IN_THE_PASS, CancelledError, PassTimer
 from .search import SavedSearches, report
+
+NONE_FASTER = "no other plan was shown to be faster"
+TOO_LITTLE_TIME = "there was too little time to tell plans apart"
+NOT_SEARCHED = "the budget did not reach it"
 
 
 def conclude(payload: dict[str, Any], searched: list[dict[str, Any]], control: Control) -> dict[str, Any]:
@@ -36,7 +41,7 @@ def conclude(payload: dict[str, Any], searched: list[dict[str, Any]], control: C
     shapes = [
         TunedShape.model_validate(
             {"shape": entry.shape, "problem": vars(entry.shape.problem), "workload": entry.workload}
-            | outcomes[entry.index]
+            | _explained(outcomes[entry.index])
         )
         for entry in outline.entries
     ]
@@ -65,12 +70,22 @@ def _search_outcomes(outline: Outline, found: dict[int, dict[str, Any]]) -> dict
         searched, *alike = group.entries
         outcome = found.get(searched.index, {})
         if "tuning" in outcome:
-            plan = outcome["tuning"]["best"]["plan"]
-            outcomes[searched.index] = {"status": "tuned", "plan": plan, "tuning": outcome["tuning"]}
-            outcomes |= {entry.index: {"status": "shared", "plan": plan} for entry in alike}
+            tuning = outcome["tuning"]
+            plan, model = tuning["best"]["plan"], tuning["baselines"]["model"]["plan"]
+            winner = {
+                "plan": plan,
+                "changed": checked_overrides(_plan(plan)) != checked_overrides(_plan(model)),
+                "unchanged_because": NONE_FASTER if tuning["conclusive"] else TOO_LITTLE_TIME,
+            }
+            outcomes[searched.index] = winner | {"status": "tuned", "tuning": tuning}
+            outcomes |= {entry.index: winner | {"status": "shared"} for entry in alike}
         elif outcome:
             outcomes[searched.index] = {"status": "failed", "plan": None, "reason": outcome["reason"]}
     return outcomes
+
+
+def _plan(fields: dict[str, Any]) -> Plan:
+    return Plan(**fields | {"warnings": ()})
 
 
 def _time_passes(
@@ -78,9 +93,7 @@ def _time_passes(
 ) -> None:
     """Adds to `outcomes`, `passes` and `notes` as it goes, so that a cancel keeps the passes that are done."""
     winners = {
-        index: Plan(**outcome["plan"] | {"warnings": ()})
-        for index, outcome in outcomes.items()
-        if outcome["status"] in ("tuned", "shared")
+        index: _plan(outcome["plan"]) for index, outcome in outcomes.items() if outcome["status"] in ("tuned", "shared")
     }
     share = (1 - SEARCH_SHARE) / len(outline.phases)
     for place, (phase, entries) in enumerate(outline.phases.items()):
@@ -96,6 +109,14 @@ def _time_passes(
             if outcomes[index]["status"] == "failed" and "before_s" in outcome:  # it runs, but could not be searched
                 outcome["status"] = "model"
             outcomes[index] |= outcome
+
+
+def _explained(outcome: dict[str, Any]) -> dict[str, Any]:
+    """With the reason why its plan did not change."""
+    if outcome.get("changed") and outcome["status"] in ("tuned", "shared"):
+        return outcome
+    reason = outcome.get("reason") or outcome.get("unchanged_because", NOT_SEARCHED)
+    return outcome | {"changed": False, "reason": reason}
 
 
 def _forget_losers(outcomes: dict[int, dict[str, Any]]) -> None:
@@ -121,6 +142,22 @@ def _against(rival: RuntimePass) -> str:
     return f"{_times(rival.speedup)} the speed of {theirs}"
 
 
+def _before_and_after(timed: Pass) -> str:
+    before, after = _milliseconds(timed.before_s), _milliseconds(timed.after_s)
+    if timed.finding == "no plan changed":
+        return f"{after} before tuning and after, as no plan changed"
+    return f"{before} before tuning and {after} after, {_times(timed.speedup)}: {timed.finding}"
+
+
+def _fate(shape: TunedShape) -> str:
+    if shape.status == "failed":
+        return "could not be run"
+    if shape.changed:
+        return "got a new plan" if shape.status == "tuned" else "got the new plan of a like shape"
+    known = (NONE_FASTER, TOO_LITTLE_TIME, NOT_SEARCHED, LOST_IN_THE_PASS)
+    return f"kept the cost model's plan, as {shape.reason if shape.reason in known else 'the search failed'}"
+
+
 def _summary(passes: list[Pass], shapes: list[TunedShape], cancelled: bool) -> list[str]:
     lines = []
     for each in passes:
@@ -128,19 +165,12 @@ def _summary(passes: list[Pass], shapes: list[TunedShape], cancelled: bool) -> l
             rivals = ", and ".join(map(_against, each.onnxruntime))
             lines.append(f"{_title(each)} against ONNX Runtime: {_milliseconds(each.after_s)} here, {rivals}.")
     for each in passes:
-        noise = ", which is within the noise" if each.speedup.low <= 1 <= each.speedup.high else ""
-        lines.append(
-            f"{_title(each)}: {_milliseconds(each.before_s)} before tuning and {_milliseconds(each.after_s)} after, "
-            f"{_times(each.speedup)}{noise}. Reading its {each.weights} weights alone takes "
-            f"{_milliseconds(each.bandwidth_limit_s)}."
-        )
-    statuses = [shape.status for shape in shapes]
-    meanings = {
-        "tuned": "searched", "shared": "given the winner of a like shape", "model": "left with the cost model's plan",
-        "failed": "could not be run",
-    }  # fmt: skip
-    counts = [f"{statuses.count(status)} {meaning}" for status, meaning in meanings.items() if status in statuses]
-    lines.append(f"Shapes: {', '.join(counts)}.")
+        reading = f"Reading its {each.weights} weights alone takes {_milliseconds(each.bandwidth_limit_s)}."
+        lines.append(f"{_title(each)}: {_before_and_after(each)}. {reading}")
+    fates = Counter(map(_fate, shapes))
+    lines.append(f"Shapes: {'; '.join(f'{count} {fate}' for fate, count in fates.items())}.")
+    if not cancelled and any(shape.reason in (TOO_LITTLE_TIME, NOT_SEARCHED) for shape in shapes):
+        lines.append("A larger budget may find faster plans.")
     if cancelled:
         lines.append("Cancelled. Run the same job again to go on from here.")
     return lines

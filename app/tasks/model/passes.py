@@ -25,6 +25,7 @@ from ...errors import from_exception
 from ...schemas.model_tuning import Pass
 from ..control import Control
 from . import onnx_runtime
+from .figures import PassFigures
 from .layer import MODEL_PLAN, REFUSALS, Layer
 from .outline import Entry
 
@@ -100,6 +101,7 @@ class PassTimer:
             return None
         order = [index for index in call_order(entries, calls) if index in layers]
         before, after = zip(*(bound[index].pop() for index in order), strict=True)
+        after = tuple(new if _differ(old, new) else old for old, new in zip(before, after, strict=True))
         if entries[0].cold:
             after = self._without_losers(order, before, after)
         rivals = self._rivals([layers[index] for index in order])
@@ -107,14 +109,16 @@ class PassTimer:
 
         # A sampled call stands for several.
         scale = np.array([layers[index].shape.count / calls[index] for index in order])
-        before_s, after_s = (turn @ scale for turn in turns[:2])
-        self._note_shapes(np.array(order), turns[0], turns[1], scale)
+        changed = {index for index, old, new in zip(order, before, after, strict=True) if new is not old}
+        figures = PassFigures(np.array(order), scale, changed, before=turns[0], after=turns[1])
+        for index, own in figures.shapes.items():
+            self.outcomes[index] |= own
         weight_bytes = sum(layer.shape.count * layer.shape.weight_bytes for layer in layers.values())
         runtime = []
         for rival, turn in zip(rivals, turns[2:], strict=True):
             ratios = turn[:, 0] / turns[1].sum(axis=1)
             facts = {"version": rival.version, "weights": rival.weights, "exact": rival.exact}
-            runtime.append(facts | {"total_s": np.median(ratios) * np.median(after_s), "speedup": _interval(ratios)})
+            runtime.append(facts | {"total_s": np.median(ratios) * figures.after_s, "speedup": _interval(ratios)})
         return Pass.model_validate(
             {
                 "phase": entries[0].shape.phase,
@@ -123,10 +127,11 @@ class PassTimer:
                 "timed_share": timed_share * _share_that_ran(entries, calls, layers),
                 "weight_bytes": weight_bytes,
                 "weights": "cold" if entries[0].cold else "warm",
-                "rounds": len(after_s),
-                "before_s": np.median(before_s),
-                "after_s": np.median(after_s),
-                "speedup": _interval(before_s / after_s),
+                "rounds": len(turns[1]),
+                "before_s": figures.before_s,
+                "after_s": figures.after_s,
+                "speedup": {name: getattr(figures.speedup, name) for name in ("median", "low", "high")},
+                "finding": figures.finding,
                 "bandwidth_limit_s": weight_bytes / read_bytes_per_s(weight_bytes, self._threads),
                 "onnxruntime": runtime,
             }
@@ -211,16 +216,6 @@ class PassTimer:
                     _run_through(contenders[place])
                 turns[place].append(np.median([_run_through(contenders[place]) for _ in range(repeats)], axis=0))
         return [np.array(rounds) for rounds in turns]
-
-    def _note_shapes(self, order: np.ndarray, before: np.ndarray, after: np.ndarray, scale: np.ndarray) -> None:
-        typical_s = np.median(after, axis=0) * scale
-        for index in set(order.tolist()):
-            own = order == index
-            self.outcomes[index] |= {
-                "before_s": np.median(before[:, own].mean(axis=1)),
-                "after_s": np.median(after[:, own].mean(axis=1)),
-                "share": typical_s[own].sum() / typical_s.sum(),
-            }
 
 
 def _differ(old: Bound, new: Bound) -> bool:
