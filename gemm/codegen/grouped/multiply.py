@@ -17,7 +17,7 @@ from gemm.isa.grouped.method import A_SCALE, A_TOTAL, B_FACTOR, B_OFFSET
 
 from ..floats import fma
 from ..multiply import MULTIPLY_PARAMETERS
-from .operands import Rows, Strip, TileStep, real_part
+from .operands import Place, Rows, Strip, TileStep, each_place, real_part
 from .prepare import Places, method_of
 
 Accumulators = dict[tuple[int, int], Value]  # by first row and vector
@@ -85,22 +85,37 @@ class _Tile:
         if encoding.span == encoding.run:
             with f.loop(0, depth, encoding.run, carry=list(self._load().values()), nonempty=True) as runs:
                 sums = self._named(runs.carried)
-                for last, (row, vector), part in self._run(runs.index, {}):
+                for last, (row, vector), part in self._run(Place(runs.index), {}):
                     sums[row, vector] = pinned(fma(part, method.row_word(last, A_SCALE, row), sums[row, vector]))
                 runs.carry(*sums.values())
             self._store(self._named(runs.results))
             return
         with f.loop(0, depth, encoding.span, nonempty=True) as spans:
-            start, stop = spans.index, (spans.index + encoding.span).min(depth)
-            with f.loop(start, stop, encoding.run, carry=[zero] * len(self._places), nonempty=True) as runs:
-                parts = self._named(runs.carried)
-                runs.carry(*(parts | {at: pinned(part) for _, at, part in self._run(runs.index, parts)}).values())
-            self._end_span(start, stop, self._named(runs.results))
+            start, parts = spans.index, dict.fromkeys(self._places, zero)
+            if encoding.span == encoding.group:
+                parts = self._group(Place(start), parts)
+            else:
+                stop = (start + encoding.span).min(depth)
+                with f.loop(start, stop, encoding.group, carry=list(parts.values()), nonempty=True) as groups:
+                    groups.carry(*self._group(Place(groups.index), self._named(groups.carried)).values())
+                parts = self._named(groups.results)
+            self._end_span(Place(start), parts)
+
+    def _group(self, start: Place, parts: Accumulators) -> Accumulators:
+        """`parts`, with each run of a group added. A kernel of one row has no time to spare for a loop."""
+        encoding = self.strip.method.encoding
+        turn = encoding.group if self.rows.places.height == 1 else encoding.run
+        with each_place(start, encoding.group, turn, list(parts.values())) as (turns, first):
+            parts = self._named(turns.carried)
+            for k in range(0, turn, encoding.run):
+                parts = parts | {at: pinned(part) for _, at, part in self._run(first.after(k), parts)}
+            turns.carry(*parts.values())
+        return self._named(turns.results)
 
     def _named(self, values: list[Value]) -> Accumulators:
         return dict(zip(self._places, values, strict=True))
 
-    def _run(self, k: Value, parts: Accumulators) -> Iterator[tuple[TileStep, tuple[int, int], Value]]:
+    def _run(self, k: Place, parts: Accumulators) -> Iterator[tuple[TileStep, tuple[int, int], Value]]:
         """The run's last step, and each of `parts` with the run added to it."""
         method = self.strip.method
         encoding = method.encoding
@@ -116,28 +131,28 @@ class _Tile:
                     part = fma(last.b_word(B_OFFSET, vector), method.row_word(last, A_TOTAL, row), part)
             yield last, (row, vector), part
 
-    def _integer_sums(self, k: Value) -> Iterator[tuple[TileStep, int, int, Value]]:
-        f, method = k.f, self.strip.method
+    def _integer_sums(self, k: Place) -> Iterator[tuple[TileStep, int, int, Value]]:
+        f, method = k.group.f, self.strip.method
         run, step = method.encoding.run, method.layout.step
-        last = TileStep(self.rows, self.strip, k + (run - step))
+        last = TileStep(self.rows, self.strip, k.after(run - step))
         if run == step:
             self._prefetch(k)
             yield from ((last, *each) for each in method.sums(last, functools.partial(method.start, last)))
             return
         zero = f.constant(I32 * method.lanes, 0)
         starts = [zero if (start := method.start(last, *at)) is None else start for at in self._places]
-        with f.loop(k, k + run, step, carry=starts, nonempty=True) as steps:
-            self._prefetch(steps.index)
+        with each_place(k, run, step, starts) as (steps, here):
+            self._prefetch(here)
             sums = self._named(steps.carried)
-            added = method.sums(TileStep(self.rows, self.strip, steps.index), lambda row, vector: sums[row, vector])
+            added = method.sums(TileStep(self.rows, self.strip, here), lambda row, vector: sums[row, vector])
             steps.carry(*(sums | {(row, vector): total for row, vector, total in added}).values())
         yield from ((last, *at, total) for at, total in self._named(steps.results).items())
 
-    def _prefetch(self, k: Value) -> None:
+    def _prefetch(self, k: Place) -> None:
         if not self.strip.method.unpacks:
             self.strip.prefetch(k)
 
-    def _end_span(self, start: Value, stop: Value, parts: Accumulators) -> None:
+    def _end_span(self, start: Place, parts: Accumulators) -> None:
         method, sums = self.strip.method, self._load()
         encoding = method.encoding
         if encoding.group <= encoding.a_group:
@@ -147,15 +162,11 @@ class _Tile:
         b, count = self.strip.packed(start), method.columns
         scales = [method.spread(real_part(b, "scales", vector * count, count)) for vector in range(self.strip.vectors)]
         sums = {at: fma(parts[at], scales[at[1]], sums[at]) for at in self._places}
-        if encoding.has_offsets:
-            first = start + (encoding.run - method.layout.step)
-            with start.f.loop(first, stop, encoding.run, carry=list(sums.values()), nonempty=True) as runs:
-                last = TileStep(self.rows, self.strip, runs.index)
-                runs.carry(*(
-                    fma(last.b_word(B_OFFSET, vector), method.row_word(last, A_TOTAL, row), total)
-                    for (row, vector), total in self._named(runs.carried).items()
-                ))  # fmt: skip
-            sums = self._named(runs.results)
+        for end in range(encoding.run, encoding.group + 1, encoding.run) if encoding.has_offsets else ():
+            last = TileStep(self.rows, self.strip, start.after(end - method.layout.step))
+            for (row, vector), total in sums.items():
+                added = fma(last.b_word(B_OFFSET, vector), method.row_word(last, A_TOTAL, row), total)
+                sums[row, vector] = added if self.rows.height == 1 else pinned(added)
         self._store(sums)
 
     def _addresses(self, row: int) -> list[Value]:

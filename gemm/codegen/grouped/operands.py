@@ -1,14 +1,43 @@
 """Where a tile finds one step of A and of B. B is read as it is packed, or from a strip that was unpacked."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from gemm.ir import CACHE_LINE, F32, I8, I16, I32, Type, Value
+from gemm.ir import CACHE_LINE, F32, I8, I16, I32, Loop, Type, Value
 from gemm.isa.grouped import GroupedMethod
 from gemm.isa.grouped.layout import PackedStep
 from gemm.isa.grouped.method import B_FACTOR, B_OFFSET, B_ZERO_POINT
 
 from ..vector_math import from_half
 from .prepare import Places
+
+
+class Place(NamedTuple):
+    """In K. What follows from the first number is worked out once for all the steps of a group."""
+
+    group: Value  # where a group starts
+    within: Value | int = 0
+
+    def after(self, values: int) -> "Place":
+        return Place(self.group, self.within + values)
+
+    def scaled(self, step: int, nbytes: int, start: Value) -> Value:
+        """The address of this place in something that has `nbytes` for each `step` values."""
+        return start + self.group // step * nbytes + self.within // step * nbytes
+
+
+@contextmanager
+def each_place(start: Place, count: int, step: int, carry: Sequence[Value] = ()) -> Iterator[tuple[Loop, Place]]:
+    """A loop over some values of one group, unless it would turn only once."""
+    if count == step:
+        once = Loop(start.group, list(carry))
+        yield once, start
+        once.results = once.following
+        return
+    with start.group.f.loop(start.within, start.within + count, step, carry, nonempty=True) as loop:
+        yield loop, Place(start.group, loop.index)
 
 
 @dataclass(frozen=True)
@@ -25,20 +54,22 @@ class Strip:
     def vectors(self) -> int:
         return self.width // self.method.columns
 
-    def packed(self, k: Value) -> PackedStep:
-        return PackedStep(self.method.layout, self.panels, k)
-
-    def prefetch(self, k: Value) -> None:
+    def packed(self, at: Place) -> PackedStep:
         layout = self.method.layout
-        if self.ahead:
-            at = k * layout.block.itemsize // layout.k_step + self.ahead
-            for panel in self.panels:
-                for line in range(0, layout.block.itemsize * layout.step // layout.k_step, CACHE_LINE):
-                    k.f.prefetch(panel + at + line)
+        block = at.group // layout.k_step * layout.block.itemsize
+        return PackedStep(layout, [panel + block for panel in self.panels], at.within)
 
-    def unpacked_step(self, k: Value) -> Value:
+    def prefetch(self, at: Place) -> None:
+        layout = self.method.layout
+        step_bytes = layout.block.itemsize * layout.step // layout.k_step
+        for panel in self.panels if self.ahead else ():
+            here = at.scaled(layout.step, step_bytes, panel)
+            for line in range(0, step_bytes, CACHE_LINE):
+                panel.f.prefetch(here + (self.ahead + line))
+
+    def unpacked_step(self, at: Place) -> Value:
         """[vector][each operand, then each word]"""
-        return self.unpacked + k // self.method.layout.step * self.method.unpacked_step_bytes(self.width)
+        return at.scaled(self.method.layout.step, self.method.unpacked_step_bytes(self.width), self.unpacked)
 
     def slot(self, vector: int, item: int | str) -> int:
         method = self.method
@@ -47,9 +78,12 @@ class Strip:
 
     def unpack(self, depth: Value) -> None:
         method = self.method
-        with depth.f.loop(0, depth, method.layout.step, nonempty=True) as each:
-            self.prefetch(each.index)
-            b, target = self.packed(each.index), self.unpacked_step(each.index)
+        with (
+            depth.f.loop(0, depth, method.encoding.group, nonempty=True) as groups,
+            each_place(Place(groups.index), method.encoding.group, method.layout.step) as (_, at),
+        ):
+            self.prefetch(at)
+            b, target = self.packed(at), self.unpacked_step(at)
             for vector in range(self.vectors):
                 items: list[int | str] = [*range(method.operand_count), *method.b_words]
                 for item in items:
@@ -91,12 +125,12 @@ class Rows:
 class TileStep:
     """What `gemm.isa.grouped.method.Step` describes. Each thing of B is read once."""
 
-    def __init__(self, rows: Rows, strip: Strip, k: Value) -> None:
-        self.f, self.height, self.vectors = k.f, rows.height, strip.vectors
+    def __init__(self, rows: Rows, strip: Strip, at: Place) -> None:
+        self.f, self.height, self.vectors = at.group.f, rows.height, strip.vectors
         self._places, self._strip, self._method = rows.places, strip, strip.method
-        step = rows.tile + k // strip.method.layout.step * rows.places.step_bytes
+        step = at.scaled(strip.method.layout.step, rows.places.step_bytes, rows.tile)
         self._codes, self._words = step + rows.first * rows.places.chunk, step + rows.first * rows.places.row_word_bytes
-        self._b = strip.unpacked_step(k) if strip.method.unpacks else strip.packed(k)
+        self._b = strip.unpacked_step(at) if strip.method.unpacks else strip.packed(at)
         self._read: dict[tuple[int, int | str], Value] = {}
 
     def a(self, row: int, k: int = 0) -> Value:

@@ -81,13 +81,12 @@ class GroupedLayout(Layout):
 
 
 class PackedStep:
-    """Reads one step of some panels: the one that starts `k` values after the start of a group."""
+    """Reads one step of some panels: the one that is `within` values into the group of each of `blocks`."""
 
-    def __init__(self, layout: GroupedLayout, panels: list[Value], k: Value) -> None:
+    def __init__(self, layout: GroupedLayout, blocks: list[Value], within: Value | int) -> None:
         encoding = self.encoding = layout.encoding
-        self._layout, within = layout, k & (encoding.group - 1)
-        block = k // encoding.group * layout.block.itemsize
-        self._blocks = self._lines = self._sub_groups = [panel + block for panel in panels]
+        self._layout = layout
+        self._blocks = self._lines = self._sub_groups = blocks
         if encoding.group > layout.step:
             self._lines = [start + within * (WIDTH * encoding.bits // 8) for start in self._blocks]
         if encoding.sub_group:
