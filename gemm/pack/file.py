@@ -36,6 +36,7 @@ class Header:
 
 def write(path: Path, header: Header, data: np.ndarray) -> None:
     layout = header.layout
+    fields: dict[str, object]
     if isinstance(layout, GroupedLayout):
         magic, fields = GROUPED_MAGIC, {"shape": header.shape, "encoding": layout.encoding.name}
     else:

@@ -193,7 +193,7 @@ class Shorts(UnsignedCodes):
         return a.f.call(I16 * (2 * self.lanes), _PMADDUBSW[self.lanes], codes, a)
 
 
-def _methods(kind: type[UnsignedCodes], encoding: Encoding, lanes: int, tiles: Tiles) -> tuple[GroupedMethod, ...]:
+def _methods(kind: type[Vnni | Shorts], encoding: Encoding, lanes: int, tiles: Tiles) -> tuple[GroupedMethod, ...]:
     """The last tile also comes with B unpacked.
 
     A few rows read B so fast that the hardware prefetcher keeps ahead, best with two panels. Taller tiles pause
