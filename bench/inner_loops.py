@@ -32,10 +32,10 @@ def product_spec(kernel: Kernel, in_place: bool = False) -> MatMulSpec:
     return MatMulSpec(kernel, InputSpec(dtype, k_tail=0, in_place=in_place), (OutputSpec(ACCUMULATE, n_tail=0),))
 
 
-def inner_loops(text: str) -> Iterator[list[str]]:
+def inner_loops(text: str, name: str = "multiply") -> Iterator[list[str]]:
     """The instructions of each multiplying function's loops that hold no other, in any architecture's assembly."""
-    name = "\ntiles:" if "\ntiles:" in text else "\nmultiply:"  # the first is Strassen's
-    function = text.partition(name)[2].partition(".Lfunc_end")[0]
+    label = "\ntiles:" if "\ntiles:" in text else f"\n{name}:"  # the first is Strassen's
+    function = text.partition(label)[2].partition(".Lfunc_end")[0]
     _, *pieces = re.split(r"^(\.LBB\w+):.*$", function, flags=re.MULTILINE)
     for label, block in zip(pieces[::2], pieces[1::2], strict=True):
         lines = [" ".join(line.split()) for line in block.splitlines() if line.strip()[:1] not in "./#"]

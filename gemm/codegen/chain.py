@@ -159,11 +159,7 @@ def run_chain(
 
     With RoPE, `begin` and `end` are multiples of head_dim.
     """
-    starts = {}
-    for slot in (*chain.inputs, *chain.outputs):
-        starts[slot] = args.pointer(slot.name)
-        for axis, index in enumerate(row):
-            starts[slot] += index * args.integer(f"{slot.name}_row{axis}")
+    starts = _starts(chain, args, row)
     if rope := rope_step(chain.steps):
         _run_heads(chain, rope, args, starts, begin, end, source)
         return
@@ -183,6 +179,30 @@ def run_chain(
         with f.loop(begin, stop, width) as loop:
             stretch.run([loop.index], width, streams=chain.streams and width == widths[0])
         begin = stop
+
+
+def chain_on_rows(
+    chain: Chain, args: Args, outer: Sequence[Value]
+) -> Callable[[Value], Callable[[Value, Value], None]]:
+    """For a chain without RoPE, on values that are at hand: from the index on the row axis after those of `outer`, to
+    something that takes a column and the values from there on."""
+    starts = _starts(chain, args, outer)
+    strides = {slot: args.integer(f"{slot.name}_row{len(outer)}") for slot in starts}
+
+    def on_row(row: Value) -> Callable[[Value, Value], None]:
+        cursors = {slot: _Cursor(slot, args, start + row * strides[slot]) for slot, start in starts.items()}
+        return lambda column, values: _Stretch(chain, cursors, lambda *_: values).run([column], values.type.lanes)
+
+    return on_row
+
+
+def _starts(chain: Chain, args: Args, row: Sequence[Value]) -> dict[Slot, Value]:
+    starts = {}
+    for slot in (*chain.inputs, *chain.outputs):
+        starts[slot] = args.pointer(slot.name)
+        for axis, index in enumerate(row):
+            starts[slot] += index * args.integer(f"{slot.name}_row{axis}")
+    return starts
 
 
 def _run_heads(

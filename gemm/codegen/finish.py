@@ -22,6 +22,7 @@ from .rows import ROW_CROSS_SUM, ROW_SCALE, ROW_SUM, ROW_ZERO_POINT, Tensor, eac
 ACCUMULATE, DEQUANTIZE = "accumulate", "dequantize"
 CHAIN_PREFIX = "chain."
 
+Finisher = Callable[[Value, Value], Value]  # from some sums of one row, and the column of the first
 RowReader = Callable[[Value, Value], Source]  # from a row's sums and its record; columns count from the block's first
 
 
@@ -32,6 +33,7 @@ class OutputSpec:
     b_zero_point: str = "none"  # of packed B: none, layer or column
     strided: bool = False  # the values of a row of C are not adjacent
     chain: Chain | None = None  # an epilogue: it takes the dequantized values, and does all the storing
+    saturates: str = ""  # int8 or uint8, if the clamp is all of that type and all values are within SATURATOR_REACH
 
 
 def finish_function(
@@ -65,24 +67,37 @@ def finish_function(
 
 
 def integer_stage(args: Args, first: Value, kernel: Kernel, a: InputSpec, spec: OutputSpec) -> RowReader:
-    arrays = {name: args.pointer(name) + first * kind.nbytes for name, kind in _column_arrays(a, spec).items()}
-    lanes = first.f.target.lanes if spec.chain else kernel.isa.layout.width
-    requantize = requantizer(args, spec.stage, lanes) if spec.stage in COLUMN_ARRAYS else None
+    stage = output_stage(args, first, kernel, a, spec)
 
     def read_row(sums: Value, record: Value) -> Source:
+        finish = stage(record)
+        return lambda at, count: finish((sums + at * 4).load(I32 * count), at)
+
+    return read_row
+
+
+def output_stage(
+    args: Args, first: Value, kernel: Kernel, a: InputSpec, spec: OutputSpec, adds_column_terms: bool = True
+) -> Callable[[Value], Finisher]:
+    """From a row's record to its finisher. `first` is where its columns begin in the per-column arrays."""
+    arrays = {name: args.pointer(name) + first * kind.nbytes for name, kind in _column_arrays(a, spec).items()}
+    lanes = first.f.target.lanes if spec.chain else kernel.isa.layout.width
+    requantize = requantizer(args, spec.stage, lanes, spec.saturates) if spec.stage in COLUMN_ARRAYS else None
+
+    def for_row(record: Value) -> Finisher:
         correct = _corrector(args, kernel, a, spec, record, lanes)
         a_scale = (record + ROW_SCALE).load(F32).splat(lanes)
 
-        def values(at: Value, count: int) -> Value:
-            column = _column_reader(arrays, at, count)
-            x = correct((sums + at * 4).load(I32 * count), column)
+        def finish(sums: Value, at: Value) -> Value:
+            column = _column_reader(arrays, at, sums.type.lanes)
+            x = correct(sums + column("column_terms", I32) if adds_column_terms else sums, column)
             if spec.stage == DEQUANTIZE:
                 return x.to(F32) * _as_long_as(x, a_scale) * column("scale", F32)
             return requantize(x, column) if requantize else x
 
-        return values
+        return finish
 
-    return read_row
+    return for_row
 
 
 def _as_long_as(x: Value, splat: Value) -> Value:
@@ -108,7 +123,7 @@ def _column_arrays(a: InputSpec, spec: OutputSpec) -> dict[str, Type]:
 def _corrector(
     args: Args, kernel: Kernel, a: InputSpec, spec: OutputSpec, record: Value, lanes: int
 ) -> Callable[[Value, Column], Value]:
-    """From one row's Σab to its true sums."""
+    """From one row's Σab and column terms to its true sums."""
     row_sum = (record + ROW_SUM).load(I32)
     row_terms = [(record + ROW_CROSS_SUM).load(I32)] if kernel.method.crossed else []
     if spec.b_zero_point == "layer":
@@ -117,7 +132,6 @@ def _corrector(
     row_sums, zero_point = row_sum.splat(lanes), (record + ROW_ZERO_POINT).load(I32).splat(lanes)
 
     def correct(x: Value, column: Column) -> Value:
-        x = x + column("column_terms", I32)
         if row_term is not None:
             x = x - _as_long_as(x, row_term)
         if spec.b_zero_point == "column":

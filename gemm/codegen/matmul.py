@@ -2,21 +2,23 @@
 
 The window is (row tiles, batch, n blocks, multi). A work item is `m_block` consecutive rows of its first two axes,
 so a tile can span batch entries, by one n block. For each k block it packs A and multiplies; then it finishes the
-sums. A thread that still holds the right block of A does not pack it again.
+sums. Where K is one block, tiles may be finished as they end: see `direct`. A thread that still holds the right
+block of A does not pack it again.
 
 Sizes and blocks are arguments. Only what is left of N and K after whole vectors is compiled in, so most shapes
 share their code. Several outputs, each with its own B, can share one A: their n blocks follow each other.
 """
 
-import functools
 from dataclasses import dataclass
+from functools import partial
 
 from gemm.ir import I64, PTR, VOID, Args, Module, Target, Type, Value, entry_point
 from gemm.isa import Kernel, Method
 from gemm.isa.grouped import GroupedMethod
 from gemm.isa.strassen import Strassen
-from gemm.plan.scratch import HEADER_BYTES
+from gemm.plan.scratch import HEADER_BYTES, RECORD_BYTES
 
+from .direct import direct_function, rows_are_even
 from .finish import OutputSpec, finish_function
 from .grouped import GroupedScheme
 from .prepare import InputSpec
@@ -65,6 +67,7 @@ class MatMulSpec:
     outputs: tuple[OutputSpec, ...]
     prefetch: int = 0
     whole: bool = True  # false leaves the inner loops out, and takes their addresses as arguments
+    direct: bool = False  # also has the code of direct.py, for the one output
 
     @property
     def inner(self) -> MultiplySpec:
@@ -114,6 +117,17 @@ class MatMulSpec:
         if self.whole:
             scheme.add_inner(module, self.a.in_place, self.prefetch)
 
+        finishers = [
+            finish_function(module, output_prefix(i), layout.width, spec, partial(scheme.stage, a=self.a, output=spec))
+            for i, spec in enumerate(self.outputs)
+        ]
+        height, width = kernel.out_height, kernel.out_width
+        direct_rows, direct_columns = rows // height * height, f.integer(0)
+        if self.direct:
+            direct = direct_function(module, output_prefix(0), kernel, self.a, self.outputs[0], self.prefetch)
+            can = (k_block >= k) & (rows >= height) & rows_are_even(args, output_prefix(0), self.outputs[0])
+            direct_columns = can.select(columns // width * width, 0)
+
         packed_stride, wanted = args.integer("packed_stride"), multi * args.integer("rows") + first_row
         must_pack = scratch.load(I64).ne(wanted) | (packed_stride.eq(0) & (k_block < k))
         scratch.store(wanted)
@@ -123,22 +137,44 @@ class MatMulSpec:
             depth, padded_depth = (k - first_k).min(k_block), (k_padded - first_k).min(k_block)
             with f.when(must_pack):
                 f.call(VOID, prepare, args.block, a, records, multi, first_row, rows, first_k, depth, spare)
-            a_row_stride = args.integer("a.row")
+            a_row_stride = padded_depth * kernel.method.a_type.nbytes
             if self.a.in_place:
+                a_row_stride = args.integer("a.row")
                 a = args.pointer("a") + (multi * args.integer("a.multi") + first_row * a_row_stride + first_k)
-            f.call(
-                VOID, scheme.inner(args, "multiply"), a, a_row_stride, b + layout.column_bytes(first_k) * layout.width,
-                panel_stride, sums, sums_stride, rows, columns, padded_depth, first_k, spare,
-            )  # fmt: skip
 
-        for index, spec in enumerate(self.outputs):
-            stage = functools.partial(scheme.stage, a=self.a, output=spec)
-            finish = finish_function(module, output_prefix(index), layout.width, spec, stage)
+            def b_at(column: Value) -> Value:
+                return b + (column * layout.column_bytes(k_padded) + layout.column_bytes(first_k) * layout.width)
+
+            def multiply(row: Value, column: Value, count: Value) -> None:
+                f.call(
+                    VOID, scheme.inner(args, "multiply"), a + row * a_row_stride, a_row_stride, b_at(column),
+                    panel_stride, sums + column * 4, sums_stride, rows - row, count, padded_depth, first_k, spare,
+                )  # fmt: skip
+
+            if self.direct:
+                with f.loop(0, direct_columns, width) as strip:
+                    f.call(
+                        VOID, direct, args.block, a, a_row_stride, b_at(strip.index), panel_stride, records, multi,
+                        first_row, direct_rows, first_column + strip.index, padded_depth,
+                    )  # fmt: skip
+                    with f.when(direct_rows < rows):
+                        multiply(direct_rows, strip.index, f.integer(width))
+            with f.when(direct_columns < columns):
+                multiply(f.integer(0), direct_columns, columns - direct_columns)
+
+        def finish(name: str, row: Value, column: Value, end: Value) -> None:
+            with f.when((row < rows) & (column < end)):
+                f.call(
+                    VOID, name, args.block, sums + column * 4, sums_stride, records + row * RECORD_BYTES, multi,
+                    first_row + row, rows - row, first_column + column, end - column,
+                )  # fmt: skip
+
+        if self.direct:
+            finish(finishers[0], direct_rows, f.integer(0), direct_columns)
+        for index, name in enumerate(finishers):
             is_last = index == len(outputs) - 1
             with f.when(reached[index] if is_last else reached[index] & ~reached[index + 1]):
-                f.call(
-                    VOID, finish, args.block, sums, sums_stride, records, multi, first_row, rows, first_column, columns
-                )
+                finish(name, f.integer(0), direct_columns, columns)
 
 
 def _position(args: Args, item: Value) -> tuple[Value, Value, Value]:

@@ -59,12 +59,44 @@ def prepare_function(module: Module, kernel: Kernel, spec: InputSpec) -> str:
         if spec.per_row:
             with f.when(first_k.eq(0)):
                 _note_quantization(args, kernel, spec, a, own_records, multi, first_row + each.index, count)
-        if not spec.in_place:
+        if _only_copies(kernel, spec):
+            _copy_rows(args, kernel, spec, a, packed, tile_bytes, first_row, rows, first_k, depth)
+        elif not spec.in_place:
             with each_row(f, args, first_row + each.index, count) as row:
                 index, record = each.index + row.index, own_records + row.index * RECORD_BYTES
                 target = packed + (index // height * tile_bytes + index % height * (kernel.a_chunk * itemsize))
                 _pack_row(f, kernel, spec, a, a.row(row), target, record, first_k, depth)
     return f.name
+
+
+def _only_copies(kernel: Kernel, spec: InputSpec) -> bool:
+    is_plain = not (spec.is_float or spec.in_place or spec.strided or spec.row_sums or kernel.method.converts_a)
+    return is_plain and kernel.a_chunk == 8 and kernel.method.row_step == 2
+
+
+def _copy_rows(
+    args: Args, kernel: Kernel, spec: InputSpec, a: Tensor, packed: Value, tile_bytes: Value, first_row: Value,
+    rows: Value, first_k: Value, depth: Value,
+) -> None:  # fmt: skip
+    """Two rows at a time, so that each store is a whole register. A last row on its own is taken twice."""
+    f, height, k_step, m = packed.f, kernel.out_height, kernel.isa.layout.k_step, args.integer("m")
+    shift, whole = stored_shift(kernel, spec.dtype), depth & -k_step
+    with each_row(f, args, first_row, rows, step=2) as row:
+        first = a.row(row)
+        sources = first, (row.index + 1 < rows).select(a.row(row.following(m)), first)
+        target = packed + (row.index // height * tile_bytes + row.index % height * 8)
+
+        def copy(k: Value, count: int) -> None:
+            raw = (spec.load(a, source, first_k + k, count) for source in sources)
+            upper, lower = ((values ^ -128 if shift else values).part(0, k_step).view(I64) for values in raw)
+            for chunk in range(k_step // 8):
+                (target + (k + 8 * chunk) * height).store(upper.shuffle([chunk, chunk + k_step // 8], lower))
+
+        with f.loop(0, whole, k_step) as loop:
+            copy(loop.index, k_step)
+        if spec.k_tail:
+            with f.when(whole < depth):
+                copy(whole, spec.k_tail)
 
 
 def _pack_row(

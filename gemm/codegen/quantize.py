@@ -18,7 +18,8 @@ ROUNDER = 1.5 * 2**23  # adding it leaves a small float's nearest integer, ties 
 _ROUNDER_BITS = 0x4B400000
 _SMALLEST_NORMAL = 2.0**-126
 _LARGEST_SCALE = 2.0**90  # beyond it, the second part of the reciprocal could lose bits
-_LARGEST_QUOTIENT = 2.0**14  # it is narrowed to 16 bits before it saturates
+SATURATOR_REACH = 32000  # a value and a zero point must fit 16 bits together
+DIVIDED_SCALE = 1 + 2**-22  # one of those whose rows are divided, for checks
 _ROWS_AT_ONCE = 4
 
 Converter = Callable[[Value], Value]
@@ -70,7 +71,7 @@ def _reciprocal(scale: Value, largest: Value) -> tuple[Value, Value]:
     first, low_bits = 1 / scale, scale.view(I32) << 16 >> 16
     rest = (-scale).intrinsic("fma", first, 1) * first
     is_safe = (low_bits > 6) | (low_bits < -6) | low_bits.eq(0)
-    is_safe &= (scale >= _SMALLEST_NORMAL) & (scale < _LARGEST_SCALE) & (largest * first < _LARGEST_QUOTIENT)
+    is_safe &= (scale >= _SMALLEST_NORMAL) & (scale < _LARGEST_SCALE) & (largest * first < SATURATOR_REACH)
     return is_safe.select(first, 0), rest
 
 
@@ -93,13 +94,21 @@ def dividing(record: Value, shift: int) -> Converter:
 def multiplying(record: Value, shift: int, lanes: int) -> Converter:
     """The same bytes, `lanes` at a time, for a row that need not be divided."""
     first, rest = ((record + field).load(F32).splat(lanes) for field in (ROW_RECIPROCAL, ROW_RECIPROCAL_REST))
-    zero_point = (record + ROW_ZERO_POINT).load(I32) - shift
-    # Arm takes the low halves of two registers in one step. x86 has one step from 32 bits to 8, which saturates.
-    offset = (zero_point.to(I16) if record.f.target.arch == "aarch64" else zero_point - _ROUNDER_BITS).splat(lanes)
+    to_bytes = saturator((record + ROW_ZERO_POINT).load(I32), lanes, signed=not shift, from_rounder=True)
+    return lambda raw: to_bytes((raw.intrinsic("fma", first, raw * rest) + ROUNDER).view(I32))
 
-    def convert(raw: Value) -> Value:
-        rounded = (raw.intrinsic("fma", first, raw * rest) + ROUNDER).view(I32)
-        values = (rounded.to(offset.type.element) + offset).max(-128).min(127).to(I8)
-        return values ^ -128 if shift else values
 
-    return convert
+def saturator(zero_point: Value, lanes: int, signed: bool, from_rounder: bool) -> Converter:
+    """From int32 values within SATURATOR_REACH, or the bits of their sums with ROUNDER, to bytes."""
+    if zero_point.f.target.arch == "aarch64":  # it takes the low halves of two registers in one step
+        offset, low = zero_point.to(I16).splat(lanes), -128 * signed
+        return lambda x: (_low_halves(x) + offset).max(low).min(low + 255).to(I8)
+    # x86 saturates best to signed bytes.
+    offset = (zero_point - (_ROUNDER_BITS * from_rounder + 128 * (not signed))).splat(lanes)
+    return lambda x: (x + offset).max(-128).min(127).to(I8) ^ (0 if signed else -128)
+
+
+def _low_halves(x: Value) -> Value:
+    """As a shuffle, which with SVE too is one `uzp1` for two registers."""
+    front, back = (x.part(first, x.type.lanes // 2).view(I16) for first in (0, x.type.lanes // 2))
+    return front.shuffle(range(0, 2 * x.type.lanes, 2), back)

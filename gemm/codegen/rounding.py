@@ -5,7 +5,7 @@ from collections.abc import Callable
 from gemm.ir import F32, F64, I8, I32, I64, Args, Type, Value, join
 from gemm.isa.arm import neon_registers
 
-from .quantize import ROUNDER
+from .quantize import ROUNDER, saturator
 
 Column = Callable[[str, Type], Value]  # reads the per-column array of that name, at the columns in hand
 _JUST_BELOW_HALF = 0.49999999999999994  # 0.5 would carry this very number up to 1
@@ -17,23 +17,28 @@ COLUMN_ARRAYS: dict[str, dict[str, Type]] = {
 }
 
 
-def requantizer(args: Args, rounding: str, lanes: int) -> Callable[[Value, Column], Value]:
+def requantizer(args: Args, rounding: str, lanes: int, saturates: str) -> Callable[[Value, Column], Value]:
+    """`saturates` is as in `OutputSpec`."""
     zero_point = args.integer("c_zero_point", I32)
     kind = COLUMN_ARRAYS[rounding].get("scale", I32)
-    # Clamping before the zero point is added keeps that sum from overflowing.
-    low, high = ((args.integer(name, I32) - zero_point).to(kind).splat(lanes) for name in ("out_min", "out_max"))
-    offset = zero_point.to(I8).splat(lanes)
+    if saturates:
+        to_bytes = saturator(zero_point, lanes, saturates == "int8", from_rounder=rounding == "onnx")
+    else:
+        # Clamping before the zero point is added keeps that sum from overflowing.
+        low, high = ((args.integer(name, I32) - zero_point).to(kind).splat(lanes) for name in ("out_min", "out_max"))
+        offset = zero_point.to(I8).splat(lanes)
 
     def requantize(x: Value, column: Column) -> Value:
-        scaled = _fixed_point(x, column, rounding) if kind == I32 else x.to(kind) * column("scale", kind)
-        y = scaled.clamp(low, high)
+        y = _fixed_point(x, column, rounding) if kind == I32 else x.to(kind) * column("scale", kind)
+        if not saturates:
+            y = y.clamp(low, high)
         if rounding == "onnx":
             y = (y + ROUNDER).view(I32)
         elif rounding == "litert_reference" and y.f.target.arch == "aarch64":
             y = y.intrinsic("round").to(I64).to(I32)
         elif rounding == "litert_reference":
             y = (y + y.like(_JUST_BELOW_HALF).intrinsic("copysign", y)).to(I32)
-        return y.to(I8) + offset
+        return to_bytes(y) if saturates else y.to(I8) + offset
 
     return requantize
 

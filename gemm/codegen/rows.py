@@ -18,16 +18,21 @@ class Row:
     batch: Value
     m: Value  # in its batch entry
 
+    def following(self, m: Value) -> "Row":
+        wraps = (self.m + 1).eq(m)
+        return Row(self.index + 1, wraps.select(self.batch + 1, self.batch), wraps.select(m.like(0), self.m + 1))
+
 
 @contextmanager
-def each_row(f: Function, args: Args, first: Value, count: Value) -> Iterator[Row]:
+def each_row(f: Function, args: Args, first: Value, count: Value, step: int = 1) -> Iterator[Row]:
     m = args.integer("m")
     batch = first // m
-    with f.loop(0, count, carry=[batch, first - batch * m], nonempty=True) as loop:
+    with f.loop(0, count, step, carry=[batch, first - batch * m], nonempty=True) as loop:
         row = Row(loop.index, *loop.carried)
         yield row
-        wraps = (row.m + 1).eq(m)
-        loop.carry(wraps.select(row.batch + 1, row.batch), wraps.select(f.integer(0), row.m + 1))
+        for _ in range(step):
+            row = row.following(m)
+        loop.carry(row.batch, row.m)
 
 
 class Tensor:
@@ -40,6 +45,10 @@ class Tensor:
 
     def row(self, row: Row) -> Value:
         return self._start + (row.batch * self._batch_stride + row.m * self._row_stride)
+
+    def nth_row(self, index: Value) -> Value:
+        """Where the rows of all batch entries are evenly spaced."""
+        return self._start + index * self._row_stride
 
     def load(self, row: Value, column: Value, kind: Type) -> Value:
         """Exactly `kind.lanes` elements."""

@@ -57,6 +57,11 @@ class Plain:
             return address.load(I64 * 2).shuffle([0, 1] * (self.lanes // 4)).view(I8)
         return address.load(I32 if nbytes == 4 else I64).splat(4 * self.lanes // nbytes).view(I8)
 
+    def repeated_halves(self, address: Value) -> list[Value]:
+        """Of 16 bytes, with one load."""
+        both = pinned(address.load(I64 * 2))
+        return [both.shuffle([half] * (self.lanes // 2)).view(I8) for half in (0, 1)]
+
     def sdot(self, sums: Value, a: Value, b: Value) -> Value:
         return plain_dot(sums, a, b, 4)
 
@@ -111,6 +116,10 @@ class Sve(Plain):
             return f.call(scalable(I8), "llvm.aarch64.sve.ld1rq", all_true(f, I8), address)
         unit = I32 if nbytes == 4 else I64
         return f.call(scalable(unit), "llvm.aarch64.sve.dup.x", address.load(unit)).bitcast(scalable(I8))
+
+    def repeated_halves(self, address: Value) -> list[Value]:
+        both = self.repeat(address, 16).bitcast(scalable(I64))
+        return [both.intrinsic(f"aarch64.sve.trn{half}", both).bitcast(scalable(I8)) for half in (1, 2)]
 
     def sdot(self, sums: Value, a: Value, b: Value) -> Value:
         return sums.f.call(sums.type, "llvm.aarch64.sve.sdot", sums, b, a)

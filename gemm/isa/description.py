@@ -101,6 +101,7 @@ class Method:
     a_signed: bool = True  # for an 8-bit A; the other kind is moved by 128, and its zero point with it
     a_chunk: int = 0  # values of one row that lie together in packed A; 0 is the layout's k_step
     row_step: int = 1  # rows that one instruction takes
+    finishes_tiles: bool = False  # its tiles can go from their registers to C: see codegen/direct.py
     lowered: bool = False  # write plain IR in place of the instruction
     # For the cost model, in units of the time of one multiply-accumulate of one vector:
     speed: float = 1.0  # share of the instruction set's peak that the arithmetic alone allows
@@ -156,6 +157,10 @@ class Method:
 
     def zeros(self, f: Function, height: int, width: int) -> list[Value]:
         return [f.constant(I32 * self.lanes, 0)] * (height * width // self.lanes)
+
+    def spread(self, columns: Value) -> Value:
+        """With `finishes_tiles`: the accumulators of `row_step` rows, end to end, with these sums in each row."""
+        return columns
 
     def step(self, step: Step, sums: list[Value]) -> list[Value]:
         raise NotImplementedError

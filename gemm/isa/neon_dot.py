@@ -20,6 +20,7 @@ _OFFSETS, _PAIRS_AHEAD = 16, 3
 @dataclass(frozen=True, kw_only=True)
 class ByElement(ArmMethod):
     name: str = "dot"
+    finishes_tiles: bool = True
     lanes: int = 4
 
     def dot(self, sums: Value, a: Value, b: Value, group: int) -> Value:

@@ -19,7 +19,11 @@ class Squares(ArmMethod):
     name: str = "i8mm"
     a_chunk: int = 8
     row_step: int = 2
+    finishes_tiles: bool = True
     b_cost: float = 0.3
+
+    def spread(self, columns: Value) -> Value:
+        return columns.view(I64).shuffle(pair // 2 for pair in range(columns.type.lanes))
 
     def step(self, step: Step, sums: list[Value]) -> list[Value]:
         registers = self.registers
@@ -44,14 +48,17 @@ class SingleRows(TwoLanesPerColumn):
     """`sdot` on the same packed B, with eight bytes of A repeated: no row is wasted, and A can be read in place."""
 
     name: str = "dot"
+    a_cost: float = 0.02
 
     def step(self, step: Step, sums: list[Value]) -> list[Value]:
         registers = self.registers
+        # One row is bound by its loads, and leaves pipes free to repeat each half.
+        halves = [registers.repeated_halves(step.a(row)) for row in range(step.height)]
         return self.sweep(
             sums,
             step.height,
-            step.layout.k_step // 8,
-            lambda row, group: registers.repeat(step.a(row, 8 * group), 8),
+            2,
+            lambda row, group: halves[row][group],
             lambda v, group: registers.load(step.b(v * self.lanes, 8 * group)),
             lambda total, a, b, _: registers.sdot(total, a, b),
         )

@@ -11,6 +11,7 @@ import numpy as np
 from gemm.codegen.chain import SOURCE, WORTH_ALIGNING
 from gemm.codegen.loop import LoopSpec
 from gemm.codegen.matmul import MatMulSpec
+from gemm.codegen.quantize import DIVIDED_SCALE
 from gemm.cpu import host
 from gemm.isa import Kernel
 from gemm.plan.values import round_up
@@ -124,7 +125,7 @@ def _check_loop(spec: LoopSpec, code: Code) -> None:
 
 
 def _check_product(launch: Launch, spec: MatMulSpec, functions: Mapping[str, Address], code: Code) -> None:
-    """Runs two blocks of each kind, with the extreme values."""
+    """Runs two blocks of each kind, with the extreme values; and K as one block, if that takes other code."""
     kernel, rng = spec.kernel, np.random.default_rng(0)
     height, width, layout = kernel.out_height, kernel.out_width, kernel.isa.layout
     a = launch.group.products[0].layer.miniature_a(kernel, spec.a, 4 * height - 1, rng)
@@ -133,6 +134,7 @@ def _check_product(launch: Launch, spec: MatMulSpec, functions: Mapping[str, Add
     if spec.a.per_row and not spec.a.finds_scale:
         arrays["a_scale"] = rng.uniform(0.5, 2, a.shape[:-1]).astype(np.float32)
         arrays["a_zero_point"] = rng.integers(low, high + 1, a.shape[:-1], np.int32)
+        arrays["a_scale"][0, 0, 1] = DIVIDED_SCALE
     operands, group = {name: name for name in arrays}, Group(0)
     for index, (node, output) in enumerate(zip(launch.group.products, spec.outputs, strict=True)):
         n, prefix = 2 * width + layout.width + output.n_tail, f"{index}."
@@ -145,12 +147,12 @@ def _check_product(launch: Launch, spec: MatMulSpec, functions: Mapping[str, Add
         arrays |= own
         group.branches.append(Branch(shape, [ProductNode(prefix + SOURCE, layer, operands), *map(StepNode, steps)]))
     assert launch.plan
-    blocks: dict[str, Any] = {
-        "m_block": 2 * height,
-        "n_block": math.lcm(2 * width, group.n_multiple),
-        "k_block": 2 * layout.k_span,
-    }
-    types, plan = _with_results(group, arrays), dataclasses.replace(launch.plan, threads=1, **blocks)
-    job_of(product_launch(group, types, set(arrays), host(), plan), code, functions, arrays)()
-    if not _is_right(group, arrays, types):
-        raise WrongKernelError(kernel)
+    blocks: dict[str, Any] = {"m_block": 2 * height, "n_block": math.lcm(2 * width, group.n_multiple), "threads": 1}
+    types = _with_results(group, arrays)
+    for k_block in (2 * layout.k_span, *[round_up(a.shape[-1], layout.k_span)] * spec.direct):
+        for name in arrays.keys() & group.results:
+            arrays[name][...] = 0
+        plan = dataclasses.replace(launch.plan, k_block=k_block, **blocks)
+        job_of(product_launch(group, types, set(arrays), host(), plan), code, functions, arrays)()
+        if not _is_right(group, arrays, types):
+            raise WrongKernelError(kernel)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from gemm import reference
 from gemm.codegen.finish import OutputSpec
 from gemm.codegen.prepare import InputSpec, stored_shift
+from gemm.codegen.quantize import DIVIDED_SCALE, SATURATOR_REACH
 from gemm.isa import Kernel
 from gemm.pack import PackedWeights, pack
 from gemm.pack.weights import panels, sizes, sums
@@ -48,6 +49,10 @@ class Layer:
         zero_points = "none" if self.encoding.is_grouped else self.encoding.zero_points  # a group's are in its sums
         return OutputSpec(stage, self.n % kernel.isa.layout.width, zero_points)
 
+    def saturates(self, a_dtype: np.dtype) -> str:
+        """See `OutputSpec`. Only the weights and scales can tell."""
+        return ""
+
     def require_fit(self, a_dtype: np.dtype, least_zero_point: int, greatest_zero_point: int) -> None:
         """Refuses sums that could leave int32, which only the weights can tell."""
 
@@ -67,11 +72,14 @@ class Layer:
 
 
 class ByteLayer(Layer):
-    """Eight-bit weights, with a scale and a zero point for the layer or for each column."""
+    """Eight-bit weights, with a scale and a zero point for the layer or for each column.
 
-    def __init__(self, weights: PackedWeights, stage: Stage, bias: ArrayLike | None) -> None:
+    The code for a layer that `is_final` may rely on its values. Any other's also runs with others of the same form.
+    """
+
+    def __init__(self, weights: PackedWeights, stage: Stage, bias: ArrayLike | None, is_final: bool = False) -> None:
         multi, _, n = sizes(weights)
-        self.weights = weights
+        self.weights, self._is_final = weights, is_final
         self.bias = None if bias is None else checks.integers("bias", bias, *checks.INT32_RANGE)
         self._biases = per_column("bias", 0 if self.bias is None else self.bias, multi, n)
         zero_points = stage.per_column("b_zero_point", multi, n)
@@ -82,7 +90,14 @@ class ByteLayer(Layer):
         self._columns: dict[tuple[object, ...], dict[str, Argument]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ByteLayer, (self.weights, self.stage, self.bias)
+        return ByteLayer, (self.weights, self.stage, self.bias, self._is_final)
+
+    def saturates(self, a_dtype: np.dtype) -> str:
+        if not (self._is_final and isinstance(stage := self.stage, Requantize)):
+            return ""
+        out_type = stage.out_type(byte_type(a_dtype))
+        fits = self._sum_range.reach * float(stage.real_scale().max()) < SATURATOR_REACH
+        return out_type.name if fits and stage.clamp(byte_type(a_dtype)) == checks.BYTE_RANGES[out_type] else ""
 
     def require_fit(self, a_dtype: np.dtype, least_zero_point: int, greatest_zero_point: int) -> None:
         self._sum_range.require_int32(a_dtype, least_zero_point, greatest_zero_point)
@@ -105,6 +120,9 @@ class ByteLayer(Layer):
         low, high = checks.BYTE_RANGES[byte_type(a.dtype)]
         values = rng.integers(low, high + 1, (2, 1, rows, 3 * kernel.isa.layout.k_step + a.k_tail)).astype(a.dtype)
         values[1, 0, :2] = [[low], [high]]
+        if a.is_float:
+            values[0, 0, 1] = np.abs(values[0, 0, 1])
+            values[0, 0, 1, :2] = 255, 255 * (1 - DIVIDED_SCALE)
         return values
 
     def miniature(self, kernel: Kernel, k: int, n: int, rng: np.random.Generator) -> Layer:
@@ -117,7 +135,8 @@ class ByteLayer(Layer):
             stage = Dequantize(**common, b_scale=rng.uniform(0.5, 2, n) / (5000 * k**0.5))
         elif isinstance(self.stage, Requantize):
             scales: dict[str, Any] = {"a_scale": 1, "b_scale": rng.uniform(0.5, 2, n), "c_scale": 200 * k**0.5}
-            stage = Requantize(**common, **scales, c_zero_point=100, rounding=self.stage.rounding, out_dtype=np.uint8)
+            form: dict[str, Any] = {"rounding": self.stage.rounding, "out_dtype": self.stage.out_dtype}
+            stage = Requantize(**common, **scales, **form, c_zero_point=100)
         return ByteLayer(pack(b, kernel.isa), stage, rng.integers(-9999, 9999, (2, n)))
 
     def _scales(self) -> dict[str, np.ndarray]:

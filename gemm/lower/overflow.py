@@ -17,7 +17,8 @@ class SumRange:
     def __init__(self, weights: PackedWeights, zero_points: np.ndarray, bias: np.ndarray) -> None:
         self._weights, self._zero_points, self._bias = weights, zero_points, bias.astype(np.int64)
         widest_b = max(127 - int(zero_points.min()), int(zero_points.max()) + 128)
-        self.is_always_safe = sizes(weights)[1] * 255 * widest_b + int(np.abs(self._bias).max()) <= INT32_RANGE[1]
+        self.reach = sizes(weights)[1] * 255 * widest_b + int(np.abs(self._bias).max())  # no sum is larger
+        self.is_always_safe = self.reach <= INT32_RANGE[1]
 
     def require_int32(self, a_dtype: np.dtype, least_zero_point: int, greatest_zero_point: int) -> None:
         """The bounds are linear in A's zero point, so its two extremes decide."""

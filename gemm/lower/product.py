@@ -11,7 +11,7 @@ from gemm.codegen.prepare import InputSpec, stored_shift
 from gemm.cpu import Cpu
 from gemm.isa import Kernel, find_kernel
 from gemm.plan import Plan
-from gemm.plan.scratch import scratch_for
+from gemm.plan.scratch import goes_direct, scratch_for
 from gemm.plan.values import ceil_div, round_up
 from gemm.spec import Dequantize, Problem
 
@@ -44,7 +44,8 @@ def product_launch(group: Group, types: Types, stored: set[str], cpu: Cpu, plan:
             output = dataclasses.replace(output, n_tail=0, chain=layout.chain)
             own = {CHAIN_PREFIX + name: value for name, value in layout.arguments.items()}
         else:
-            output = dataclasses.replace(output, strided=types[branch.product.name].is_strided)
+            strided, saturates = types[branch.product.name].is_strided, branch.product.layer.saturates(a.dtype)
+            output = dataclasses.replace(output, strided=strided, saturates=saturates)
             own = _tensor_arguments("c", branch.product.name, types)
         outputs.append(output)
         arguments |= {output_prefix(index) + name: value for name, value in own.items()}
@@ -63,7 +64,10 @@ def product_launch(group: Group, types: Types, stored: set[str], cpu: Cpu, plan:
     sizes, items, scratch_bytes = size_arguments(
         kernel, plan, workload.problem, [node.layer.n for node in group.products]
     )
-    spec = MatMulSpec(kernel, a_spec, tuple(outputs), plan.prefetch)
+    # The kernel itself sees whether K is one block, so that a plan's blocks need no code of their own.
+    is_dense = len(outputs) == 1 and not outputs[0].strided and not (outputs[0].chain and outputs[0].chain.is_strided)
+    direct = is_dense and goes_direct(kernel, workload, workload.problem.k)
+    spec = MatMulSpec(kernel, a_spec, tuple(outputs), plan.prefetch, direct=direct)
     threads, work = min(plan.threads, items), workload.problem.macs
     return Launch(group, spec, {**arguments, **sizes}, items, threads, work, scratch_bytes, workload, plan)
 

@@ -93,7 +93,7 @@ class Product:
             and not isinstance(own_stage, Accumulate | Requantize)
             and checks.holds_floats("bias", bias)
         )
-        layer = ByteLayer(b, own_stage, None if is_float else bias)
+        layer = ByteLayer(b, own_stage, None if is_float else bias, is_final=True)
         self.float_bias = checks.reals("bias", bias, np.float32, positive=False) if is_float else None
         if self.float_bias is not None:
             per_column("bias", self.float_bias, layer.multi, layer.n)

@@ -3,11 +3,14 @@
 from typing import NamedTuple
 
 from gemm.isa import Kernel
+from gemm.spec import Workload
 
 from .values import Plan, ceil_div, round_up
 
 HEADER_BYTES = 128  # its first word says which block of A is packed here
 RECORD_BYTES = 32
+# Beyond these, finishing tiles in their registers does not repay the time to compile it.
+_LEAST_DIRECT_WEIGHTS, _MOST_DIRECT_K, _MOST_DIRECT_STEPS = 4096, 4096, 3
 
 
 class Scratch(NamedTuple):
@@ -17,6 +20,14 @@ class Scratch(NamedTuple):
     sums_at: int
     sums_stride: int
     nbytes: int
+
+
+def goes_direct(kernel: Kernel, workload: Workload, k_block: int) -> bool:
+    """Whether whole tiles go from their registers to C, so that their sums never pass through scratch."""
+    n, k = workload.problem.n, workload.problem.k
+    is_able = kernel.method.finishes_tiles and kernel.out_height > 1 and workload.n_multiple == 1 and k_block >= k
+    is_large = n >= kernel.out_width and n * k >= _LEAST_DIRECT_WEIGHTS
+    return is_able and is_large and k <= _MOST_DIRECT_K and len(workload.steps) <= _MOST_DIRECT_STEPS
 
 
 def scratch_for(kernel: Kernel, plan: Plan, k: int) -> Scratch:
