@@ -4,7 +4,7 @@ files, graph -> match (products, steps) -> calls -> kernels (gemm.export) -> sto
 """
 
 from .inputs import read_inputs
-from .optimize import LIBRARY, MODEL, Options, optimize
+from .optimization import LIBRARY, MODEL, Options, optimize
 from .report import Report
 
 __all__ = ["LIBRARY", "MODEL", "Options", "Report", "optimize", "read_inputs"]

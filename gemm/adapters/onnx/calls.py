@@ -37,6 +37,13 @@ class ByteWeights:
     def n(self) -> int:
         return self.values.shape[1]
 
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes
+
+    def __str__(self) -> str:
+        return self.values.dtype.name
+
 
 @dataclass(frozen=True, eq=False)
 class BlockWeights:
@@ -49,6 +56,13 @@ class BlockWeights:
     codes: np.ndarray
     scales: np.ndarray
     zero_points: np.ndarray | None
+
+    @property
+    def nbytes(self) -> int:
+        return self.codes.nbytes + self.scales.nbytes
+
+    def __str__(self) -> str:
+        return f"int{self.bits} in blocks of {self.block_size}"
 
 
 @dataclass(frozen=True, eq=False)

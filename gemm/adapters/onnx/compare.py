@@ -1,8 +1,8 @@
 """The optimized model against the original, on this machine: whole, and one call at a time."""
 
 import dataclasses
+import functools
 import math
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,8 +10,7 @@ import numpy as np
 from onnx import NodeProto, helper
 
 from gemm.cpu import host
-from gemm.tune.statistics import Speedup
-from gemm.tune.timing import Timing, calls_per_sample, sample
+from gemm.tune import Speedup, Timing, in_turns
 
 from .calls import Call
 from .graph import Graph
@@ -20,7 +19,7 @@ from .report import Comparison, Difference
 from .rewrite import model_with, rewritten
 from .sessions import open_session, running, session_options
 
-WHOLE_S, CALL_S = 2.0, 0.15
+WHOLE_S, CALL_S = 3.0, 0.2
 
 
 class Pair:
@@ -43,18 +42,13 @@ class Pair:
             if isinstance(before, np.ndarray) and before.dtype.kind in "biuf"
         ]
 
-    def timed(self, budget_s: float, pause: Callable[[], object] = lambda: None) -> Comparison:
-        runs = [lambda session=session: session.run(None, self._arrays) for session in self._sessions]
-        calls = calls_per_sample(sample(runs[0], 1, time.perf_counter))
-        seconds: list[list[float]] = [[], []]
-        while len(seconds[0]) < 8 or (sum(map(sum, seconds)) * calls < budget_s and len(seconds[0]) < 300):
-            for index in (0, 1) if len(seconds[0]) % 2 else (1, 0):
-                runs[index]()
-                seconds[index].append(sample(runs[index], calls, time.perf_counter))
-            pause()
-        speedup = Speedup.of(dict(enumerate(seconds[1])), dict(enumerate(seconds[0])), 0.95)
+    def timed(self, before_turn: Callable[[], object] | None = None, budget_s: float | None = None) -> Comparison:
+        runs = [[functools.partial(session.run, None, self._arrays)] for session in self._sessions]
+        rounds = in_turns(runs, budget_s or WHOLE_S, before_turn=before_turn, overrun=30)
+        before, after = (each[:, 0].tolist() for each in rounds)
+        speedup = Speedup.of(dict(enumerate(after)), dict(enumerate(before)), 0.95)
         verdict = "faster" if speedup.faster else "slower" if speedup.slower else "not shown to be faster"
-        return Comparison(host().name, self._threads, Timing.of(seconds[0]), Timing.of(seconds[1]), speedup, verdict)
+        return Comparison(host().name, self._threads, Timing.of(before), Timing.of(after), speedup, verdict)
 
 
 def _difference(name: str, before: np.ndarray, after: np.ndarray) -> Difference:
@@ -82,7 +76,7 @@ def call_speedup(call: Call, node: NodeProto, library: Path, threads: int, folde
     source, paths = call.graph.source, (folder / "part.onnx", folder / "call.onnx")
     source.save(rewritten(part, {dataclasses.replace(call, graph=part): node}), paths[1])
     source.save(model_with(source.model, part.proto), paths[0])
-    return Pair(*paths, library, threads, arrays).timed(CALL_S).speedup.median
+    return Pair(*paths, library, threads, arrays).timed(budget_s=CALL_S).speedup.median
 
 
 def _part(call: Call) -> tuple[Graph | None, Arrays]:

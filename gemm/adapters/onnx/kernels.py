@@ -8,8 +8,10 @@ import numpy as np
 
 from gemm.cpu import Cpu
 from gemm.export import Bundle, WantedProduct, Workload, make_bundle
+from gemm.ops import Product as EngineProduct
 from gemm.spec import Problem
 from gemm.spec.epilogue import Epilogue, parse_epilogue
+from gemm.spec.stages import stage_from_keywords
 
 from .calls import ByteWeights, Call, Product, Tensor, UnfitError
 
@@ -25,6 +27,11 @@ class Op:
 
     name: str
     calls: tuple[Call, ...]
+
+    @property
+    def weight_bytes(self) -> int:
+        """Of one call."""
+        return sum(product.weights.nbytes for product in self.calls[0].products)
 
 
 def require_supported(product: Product) -> None:
@@ -63,6 +70,18 @@ def _workload(product: Product) -> Workload:
     if product.quantization:
         quant |= {"c_scale": "per_tensor", "rounding": "onnx", "out_dtype": product.dtype}
     return Workload.of(quant, epilogue_of(product), product.a.dtype, weights.values.dtype.name)
+
+
+def engine_product(op: Op, threads: int) -> EngineProduct:
+    """What the tuner times in the op's place."""
+    (product,) = op.calls[0].products
+    weights, a = product.weights, product.a
+    assert isinstance(weights, ByteWeights)
+    keywords: dict[str, Any] = {"b_scale": weights.scales, "b_zero_point": weights.zero_points}
+    if quantization := product.quantization:
+        keywords |= {"c_scale": quantization.scale, "c_zero_point": quantization.zero_point, "out_dtype": product.dtype}
+        keywords |= {"a_scale": a.scale if isinstance(a.scale, float) else 1.0, "rounding": "onnx"}
+    return EngineProduct(weights.values, stage_from_keywords(**keywords), None, threads, epilogue=epilogue_of(product))
 
 
 def weights_members(call: Call) -> Members:

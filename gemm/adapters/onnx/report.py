@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from gemm.tune.statistics import Speedup
-from gemm.tune.timing import Timing
+from gemm.tune import Speedup, Timing
 
 from .match import Left
 

@@ -8,19 +8,20 @@ from pathlib import Path
 
 import onnxruntime
 
-from gemm.cpu import Cpu, host
+from gemm.cpu import Cpu, host, is_same_cpu
 from gemm.export import Bundle, usual_system
 from gemm.spec.errors import BadValueError
+from gemm.tune import this_machine
 
-from .calls import ByteWeights, Call
-from .compare import WHOLE_S, Pair, call_speedup
+from .calls import Call
+from .compare import Pair, call_speedup
 from .files import Source, data_path
 from .graph import Form, Graph, label
 from .inputs import Arrays, Inputs, given_inputs, made_up_inputs
 from .kernels import Op, bundle_of, epilogue_of, ops_of
 from .library import link, zig_target
 from .match import Left, find_calls
-from .plans import plans_for
+from .plans import is_cold, plans_for, tune_ops
 from .report import Comparison, Difference, Report, Taken
 from .rewrite import DOMAIN, rewritten
 from .sample import Sampler
@@ -82,7 +83,8 @@ class _Optimization:
         graph = Graph(self._source.model.graph, self._source, seen)
         calls, left = find_calls(graph, any_accuracy_level=self._options.round_activations)
         ops = ops_of(calls)
-        bundles = self._bundles(self._cpus, ops, 0.1, 0.6)
+        self._tune(ops)
+        bundles = self._bundles(self._cpus, ops, 0.45, 0.6)
         store = Store(ops)
         self._progress(0.6, "linking")
         link(store, bundles, range(len(ops)), zig_target(self._cpus), library := self._work / "all.so")
@@ -151,6 +153,15 @@ class _Optimization:
         self._notes.append(f"Nothing was compared or timed: give inputs, since made-up ones do not run. {failures[0]}")
         return None, {}
 
+    def _tune(self, ops: Sequence[Op]) -> None:
+        if not (ops and (budget_s := self._options.budget_s)):
+            return
+        if not any(is_same_cpu(this_machine(), cpu) for cpu in self._cpus):
+            self._notes.append("Nothing was tuned, since plans can be timed only on the CPU that they are for.")
+            return
+        cold = is_cold(ops, host())
+        tune_ops(ops, self._threads, cold, budget_s, lambda share: self._progress(0.05 + 0.4 * share, "tuning"))
+
     def _bundles(self, cpus: Sequence[Cpu], ops: Sequence[Op], start: float, end: float) -> dict[Cpu, Bundle]:
         bundles = {}
         for index, cpu in enumerate(cpus if ops else ()):
@@ -159,7 +170,7 @@ class _Optimization:
                 self._progress(start + (end - start) * (index + share) / len(cpus), f"compiling for {name}")
 
             threads = self._options.threads or cpu.cores
-            plans = functools.partial(plans_for, cpu=cpu, threads=threads)
+            plans = functools.partial(plans_for, cpu=cpu, threads=threads, cold=is_cold(ops, cpu))
             bundles[cpu] = bundle_of(f"cpu{index}", cpu, ops, plans, threads, progress)
         return bundles
 
@@ -185,7 +196,7 @@ class _Optimization:
             self._notes.append("No node was left for its speed, since the model is also for other CPUs than this one.")
         self._progress(0.9, "comparing with the original")
         pair = Pair(self._source.path, self._work / MODEL, library, self._threads, inputs.arrays)
-        time = pair.timed(WHOLE_S, lambda: self._progress(0.95, "timing the whole model")) if runs_here else None
+        time = pair.timed(lambda: self._progress(0.95, "timing the whole model")) if runs_here else None
         return pair.differences(), time
 
     def _taken(self, op: Op) -> Taken:
@@ -200,9 +211,7 @@ class _Optimization:
                 "+".join(filter(None, (str(epilogue_of(each)), each.quantization and "quantize")))
                 for each in call.products
             ],
-            weights=weights.values.dtype.name
-            if isinstance(weights, ByteWeights)
-            else f"int{weights.bits} in blocks of {weights.block_size}",
+            weights=str(weights),
             calls=len(op.calls),
             nodes=[label(product.nodes[0]) for product in products],
             replaced=sum(len(product.nodes) for product in products),

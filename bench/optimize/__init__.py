@@ -1,0 +1,1 @@
+"""Whole models in ONNX Runtime, before and after `gemmtune optimize`."""
