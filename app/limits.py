@@ -3,7 +3,7 @@
 from gemm.cpu import host
 from gemm.pack.file import MOST_K
 from gemm.spec import Problem
-from gemm.spec.epilogue import Epilogue
+from gemm.steps import Epilogue
 
 from . import memory
 from .errors import refusal

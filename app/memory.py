@@ -12,7 +12,7 @@ import numpy as np
 from gemm.cpu import host
 from gemm.plan.values import round_up
 from gemm.spec import Problem
-from gemm.spec.epilogue import Epilogue
+from gemm.steps import Epilogue
 from gemm.tune.calibration import beyond_caches_bytes
 
 MIB = 1 << 20

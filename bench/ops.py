@@ -15,7 +15,7 @@ import numpy as np
 import gemm
 from gemm.cpu import host
 from gemm.runtime.probe import read_loops
-from gemm.spec.steps import OPERANDS
+from gemm.steps import OPS
 from gemm.tune.timing import Run
 from gemmtune.race.contest import Contest
 from gemmtune.race.turns import speedup, take_turns
@@ -121,8 +121,8 @@ def _arrays(size: int, dtype: str) -> list[np.ndarray]:
 
 
 def _operands(op: str, size: int) -> tuple[list[np.ndarray], np.ndarray]:
-    *operands, out = _arrays(size, "uint32" if op.endswith("ui") else OPERANDS[op]["lhs"][0])
-    return operands[: len(OPERANDS[op])], out
+    *operands, out = _arrays(size, "uint32" if op.endswith("ui") else OPS[op].operands["lhs"][0])
+    return operands[: len(OPS[op].operands)], out
 
 
 def elementwise(threads: int) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from gemm.cpu import Cpu, host, is_same_cpu, with_caches
 from gemm.export import WantedLoop, WantedProduct, cpu_of_machine, require_bundle_name, usual_system
-from gemm.spec.epilogue import parse_epilogue
+from gemm.steps import parse_epilogue
 
 from .. import limits
 from ..errors import ServiceError, blaming, refusal

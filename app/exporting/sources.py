@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from gemm.cpu import is_same_cpu
 from gemm.export import Workload, keywords_of_name
 from gemm.spec import BadValueError, Problem
-from gemm.spec.epilogue import parse_epilogue
+from gemm.steps import parse_epilogue
 from gemm.tune import records as library
 from gemm.tune.machine import digest
 from gemm.tune.record_format import FORMAT, Record, checked

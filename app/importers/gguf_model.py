@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gemm.spec import InputError
-from gemm.spec.epilogue import parse_epilogue
+from gemm.steps import parse_epilogue
 
 from .gguf_architectures import ARCHITECTURES, UNKNOWN
 from .gguf_header import Header, Tensor

@@ -4,15 +4,16 @@ import json
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AfterValidator, Field, PlainSerializer
+from pydantic import AfterValidator, Field, PlainSerializer, WithJsonSchema
 
 from gemm.spec import BadValueError
-from gemm.spec.epilogue import parse_epilogue
+from gemm.steps import OPS, parse_epilogue
 
 from ..errors import blaming, refusal
 from . import tensor
 
 Step = dict[str, Any]
+_STEP_SCHEMA = {"type": "object", "properties": {"op": {"enum": list(OPS)}}, "required": ["op"]}
 
 
 def _operand(value: object) -> object:
@@ -50,11 +51,11 @@ def n_multiple(steps: list[Step] | None, n: int) -> int:
 
 
 Steps = Annotated[
-    list[Step],
+    list[Annotated[Step, WithJsonSchema(_STEP_SCHEMA)]],
     Field(fail_fast=True),
     AfterValidator(_decoded),
     PlainSerializer(_encoded, when_used="json"),
     Field(
-        description="Steps such as `{op: mulf, rhs: 0.5}`, which see (sum + bias) × a_scale × b_scale in float32",
+        description="Steps such as `{op: mulf, rhs: 0.5}`, from /v1/steps. They see (sum + bias) × a_scale × b_scale.",
     ),
 ]

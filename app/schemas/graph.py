@@ -6,8 +6,7 @@ import numpy as np
 from pydantic import ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
 
 from gemm.spec import BadValueError
-from gemm.spec.epilogue import POSITIONS
-from gemm.spec.steps import OPERANDS
+from gemm.steps import OPS, POSITIONS
 
 from ..errors import blaming, from_validation, refusal
 from . import tensor
@@ -134,7 +133,7 @@ class GraphRequest(Body):
 
 def _list_type(value: Any, op: str, field: str) -> str:
     if op != "matmul":
-        return OPERANDS.get(op, {}).get(field, ("float32",))[0]
+        return (OPS[op].operands if op in OPS else {}).get(field, ("float32",))[0]
     return _PRODUCT_TYPES.get(field, "float32" if _holds_a_float(value) else "int8")
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from gemm.spec import Problem
-from gemm.spec.epilogue import Epilogue, parse_epilogue
+from gemm.steps import Epilogue, parse_epilogue
 
 from .. import limits, memory
 from ..errors import ServiceError, blaming, refusal

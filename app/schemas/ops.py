@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
-from gemm.ops import OPS
-from gemm.spec.steps import OPERANDS
+from gemm.ops import ELEMENTWISE_OPS
+from gemm.steps import OPS
 
 from ..errors import refusal
 from . import tensor
@@ -63,7 +63,7 @@ class ElementwiseRequest(Body):
         {"op": "silu", "shape": [128, 3072]},
     )
 
-    op: Literal[OPS]  # type: ignore[valid-type]
+    op: Literal[ELEMENTWISE_OPS]  # type: ignore[valid-type]
     lhs: FloatTensor | float | None = None
     rhs: FloatTensor | float | None = None
     scale: FloatTensor | float | None = Field(None, description="quantize and dequantize")
@@ -78,15 +78,15 @@ class ElementwiseRequest(Body):
         if value is None or "op" not in info.data:
             return None
         op = info.data["op"]
-        if info.field_name not in OPERANDS[op]:
+        if info.field_name not in OPS[op].operands:
             raise ValueError(f"{op} takes none")
-        dtype = "int32" if (op, info.field_name) == ("dequantize", "lhs") else OPERANDS[op][info.field_name][0]
+        dtype = "int32" if (op, info.field_name) == ("dequantize", "lhs") else OPS[op].operands[info.field_name][0]
         if isinstance(value, int | float):
             return tensor.decode([value], dtype).reshape(())
         return tensor.decode(value, dtype)
 
     def operands(self) -> dict[str, np.ndarray]:
-        return {name: value for name in OPERANDS[self.op] if (value := getattr(self, name)) is not None}
+        return {name: value for name in OPS[self.op].operands if (value := getattr(self, name)) is not None}
 
     def out_shape(self) -> tuple[int, ...]:
         if self.lhs is None:

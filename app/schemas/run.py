@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from gemm.spec import Encoding, Problem
-from gemm.spec.epilogue import parse_epilogue
+from gemm.steps import parse_epilogue
 
 from .. import limits
 from ..errors import refusal

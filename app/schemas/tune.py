@@ -9,7 +9,7 @@ from gemm.isa import find_kernel
 from gemm.ops import MOST_MACS
 from gemm.plan import checked_overrides
 from gemm.plan.roofline import Roofline
-from gemm.spec.epilogue import parse_epilogue
+from gemm.steps import parse_epilogue
 from gemm.tune.space import checked_values
 
 from .. import limits, memory

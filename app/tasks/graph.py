@@ -13,7 +13,7 @@ from gemm.lower import Log, Program, expected_values
 from gemm.lower import ProductNode as Product
 from gemm.ops import program_of
 from gemm.pack import pack
-from gemm.reference.steps import same_values
+from gemm.reference import same_values
 from gemm.spec import BadValueError, InputError, Problem, stage_from_keywords
 from gemm.spec.errors import in_node
 from gemm.tune.timing import measure

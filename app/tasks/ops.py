@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from gemm.ops import LoneStep
-from gemm.reference.steps import step_agrees
-from gemm.spec.epilogue import parse_step
 from gemm.spec.rope import KEYWORDS
-from gemm.spec.steps import OPERANDS, Step, result_type
+from gemm.steps import OPS, Step, parse_step, result_type, step_agrees
 from gemm.tune.timing import measure
 
 from ..errors import refusal
@@ -44,7 +42,7 @@ def rope(payload: dict[str, Any], control: Control) -> dict[str, Any]:
 
 def elementwise(payload: dict[str, Any], control: Control) -> dict[str, Any]:
     request = ElementwiseRequest.model_validate(payload)
-    shape, wanted = request.out_shape(), OPERANDS[request.op]
+    shape, wanted = request.out_shape(), OPS[request.op].operands
     operands = {"zero_point": np.array(0, np.int32)} | request.operands()
     if request.lhs is None:
         operands.setdefault("scale", np.array(0.02, np.float32))

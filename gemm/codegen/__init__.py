@@ -9,6 +9,7 @@ import llvmlite
 SOURCES = (
     "spec/*.py",
     "ir/*.py",
+    "steps/*.py",
     "isa/*.py",
     "plan/scratch.py",
     "plan/values.py",

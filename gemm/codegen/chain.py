@@ -11,12 +11,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from gemm.ir import F32, I8, I16, I32, I64, Args, Function, Value
+from gemm.ir.vector_math import as_float
 from gemm.spec.rope import SECTIONS
-from gemm.spec.steps import APPROXIMATE, ROPES, Step, rope_step
+from gemm.steps import Step, head_step
 
-from . import elementwise
-from .rope import Angles, rotate
-from .vector_math import to_half
+from .rope import Angles
 
 DENSE, UNIFORM, STRIDED = "dense", "uniform", "strided"
 SOURCE = "source"  # the value that the surrounding kernel computes
@@ -67,7 +66,7 @@ class Chain:
     @property
     def cost(self) -> int:
         """Roughly, in additions."""
-        return sum(4 if step.op in (*APPROXIMATE, "divsi", "divui") else 1 for step in self.steps)
+        return sum(step.definition.cost for step in self.steps)
 
 
 class _Cursor:
@@ -133,13 +132,11 @@ class _Stretch:
         """One vector at each of `columns`. Without the cosines and sines of `turn`, RoPE copies."""
         sides = [self._load(column, lanes) for column in columns]
         for step in self._chain.steps:
-            if step.op not in ROPES:
-                results = [elementwise.apply(step, [side[name] for name in step.inputs]) for side in sides]
+            if not step.table:
+                results = [step.generate(*(side[name] for name in step.inputs)) for side in sides]
             else:
                 results = [side[step.inputs[0]] for side in sides]
-                if turn is not None:
-                    rotated = rotate([elementwise.as_float(x) for x in results], *turn)
-                    results = rotated if results[0].type.is_float else [to_half(x) for x in rotated]
+                results = step.generate(results, *turn) if turn else results
             for side, result in zip(sides, results, strict=True):
                 side[step.result] = result
         for column, side in zip(columns, sides, strict=True):
@@ -160,7 +157,7 @@ def run_chain(
     With RoPE, `begin` and `end` are multiples of head_dim.
     """
     starts = _starts(chain, args, row)
-    if rope := rope_step(chain.steps):
+    if rope := head_step(chain.steps):
         _run_heads(chain, rope, args, starts, begin, end, source)
         return
     f, lanes = begin.f, begin.f.target.lanes
@@ -238,8 +235,8 @@ def _turns(
         return Angles(args, positions, pairs, adjacent).at
     weights = _Cursor(slot, args, start)
     return lambda channel, lanes: (
-        elementwise.as_float(weights.load(channel, lanes)),
-        elementwise.as_float(weights.load(channel + pairs, lanes)),
+        as_float(weights.load(channel, lanes)),
+        as_float(weights.load(channel + pairs, lanes)),
     )
 
 

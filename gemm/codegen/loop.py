@@ -8,9 +8,9 @@ chain's own.
 from dataclasses import dataclass
 
 from gemm.ir import VOID, Module, Target, Value, entry_point
+from gemm.steps.integers import long_division
 
 from .chain import Chain, run_chain
-from .elementwise import long_division
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass
 
 from gemm.ir import F32, I8, I16, I32, I64, PTR, Args, Function, Module, Value
+from gemm.ir.vector_math import from_half
 from gemm.isa import Kernel
 from gemm.isa.arm import add_pairs
 from gemm.isa.pairs import cross_products, multiply_pairs
@@ -11,7 +12,6 @@ from gemm.plan.scratch import RECORD_BYTES
 
 from . import quantize
 from .rows import ROW_CROSS_SUM, ROW_SCALE, ROW_SUM, ROW_ZERO_POINT, Tensor, each_row
-from .vector_math import from_half
 
 PREPARE_PARAMETERS = (PTR, PTR, PTR, *[I64] * 5, PTR)
 _HOT_VALUES = 4096  # of a float A, read for their range and again to be quantized: as many as stay in any L1

@@ -10,10 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from gemm.ir import F32, I32, Args, Value
+from gemm.ir.vector_math import cos_sin
 from gemm.plan.values import round_up
 from gemm.spec.rope import Frequencies
-
-from .vector_math import cos_sin
 
 _TABLE_MULTIPLE = 64  # pairs; a whole number of vectors on every target
 
@@ -60,12 +59,3 @@ class Angles:
 
     def at(self, channel: Value, lanes: int) -> tuple[Value, Value]:
         return (self._cos + channel * 4).load(F32 * lanes), (self._sin + channel * 4).load(F32 * lanes)
-
-
-def rotate(parts: Sequence[Value], cos: Value, sin: Value) -> list[Value]:
-    """`parts` is the pairs' first and second channels, or one vector of adjacent pairs."""
-    if len(parts) == 2:
-        a, b = parts
-        return [a * cos - b * sin, a * sin + b * cos]
-    (x,) = parts
-    return [x * cos + x.shuffle(lane ^ 1 for lane in range(x.type.lanes)) * sin]

@@ -5,9 +5,8 @@ from typing import Any, cast
 from gemm.cpu import Cpu
 from gemm.isa import best
 from gemm.lower import epilogue_nodes, lower
-from gemm.spec.epilogue import PRODUCT, Epilogue
 from gemm.spec.errors import BadValueError
-from gemm.spec.steps import OPERANDS, rope_step
+from gemm.steps import OPS, PRODUCT, Epilogue, head_step
 
 from .objects import Objects
 from .operands import CTensor, Operand, call_slots, frequency_tables, operands_of, types_of
@@ -22,12 +21,12 @@ class LoopKernel:
         self.name, self.names, self.steps = name, [wanted.name] * bool(wanted.name), wanted.steps
         if not (steps := self.steps.steps):
             raise BadValueError("steps", "must hold at least one step")
-        self.source = Operand("x", wanted.dtype or OPERANDS[steps[0].op]["lhs"][0], "full")
+        self.source = Operand("x", wanted.dtype or OPS[steps[0].op].operands["lhs"][0], "full")
         self.operands, types = operands_of(self.steps, self.source.dtype)
         if cpu.arch == "hexagon" and any(dtype.startswith("float") for dtype in types.values()):
             raise BadValueError.saying("cpu", f"{self.steps} needs float ops, which are not offered on Hexagon")
         self.result = Operand("out", types[self.steps.result], "full")
-        rope = rope_step(steps)
+        rope = head_step(steps)
         self.tables, self.head_dim = frequency_tables(rope), (rope and rope.head_dim) or 1
 
         inputs = {PRODUCT: self.source} | self.operands

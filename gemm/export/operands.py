@@ -8,10 +8,9 @@ import numpy as np
 
 from gemm.codegen.rope import frequency_table
 from gemm.lower import At, Program, Stride, TensorType
-from gemm.spec.epilogue import PRODUCT, Epilogue
 from gemm.spec.errors import BadValueError
 from gemm.spec.rope import SECTIONS
-from gemm.spec.steps import OPERANDS, Step, value_checks, value_types
+from gemm.steps import OPS, PRODUCT, Epilogue, Step, value_checks, value_types
 
 from .names import identifier, unused
 from .objects import address
@@ -55,7 +54,7 @@ def operands_of(
         for name, check in value_checks(step):
             if name in epilogue.constants:
                 check(epilogue.constants[name])
-        for name, (role, allowed) in zip(step.inputs, OPERANDS[step.op].items(), strict=True):
+        for name, (role, allowed) in zip(step.inputs, OPS[step.op].operands.items(), strict=True):
             if name in types:
                 continue
             given = epilogue.constants.get(name)

@@ -23,9 +23,8 @@ from gemm.pack.weights import panels, sums
 from gemm.plan import Plan, checked_overrides
 from gemm.plan.values import round_up
 from gemm.runtime.buffers import ALIGNMENT
-from gemm.spec.epilogue import PRODUCT, Epilogue
 from gemm.spec.errors import BadValueError
-from gemm.spec.steps import rope_step
+from gemm.steps import PRODUCT, Epilogue, head_step
 from gemm.tune.machine import digest
 
 from .objects import Object, Objects, address
@@ -105,7 +104,7 @@ class ProductKernel:
         self._b = np.broadcast_to(np.zeros((), workload.b_dtype), (self.multi, self.k, self.n))
         require_weights(self._b)
         self.operands, types = operands_of(workload.epilogue, "float32", self.n)
-        self.tables = frequency_tables(rope_step(workload.epilogue.steps))
+        self.tables = frequency_tables(head_step(workload.epilogue.steps))
         plain_type = "int32" if workload.stage == "accumulate" else types[workload.epilogue.result]
         self.source = Operand("a", workload.a_dtype, "full")
         self.result = Operand("c", workload.out_dtype or plain_type, "full")

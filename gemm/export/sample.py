@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 from gemm import reference
-from gemm.reference.elementwise import quantize
-from gemm.reference.steps import apply_step
+from gemm.lower import epilogue_nodes
 from gemm.spec import Requantize, stage_from_keywords
-from gemm.spec.epilogue import PRODUCT, Epilogue
-from gemm.spec.steps import APPROXIMATE
+from gemm.steps import PRODUCT, Epilogue, apply_step
 
 from .operands import Operand
 from .workload import ACCUMULATE, REQUANTIZE, Workload, middle
@@ -110,7 +108,7 @@ class _Sample:
 
     def _expected(self, result: np.ndarray) -> Expected:
         rows, values = result.shape[-2], result.ravel()
-        if any(step.op in APPROXIMATE for step in self._steps.steps):
+        if any(step.definition.error for step in self._steps.steps):
             return Expected(rows, 0, _spots(values))
         bits = values.view(f"u{values.itemsize}").astype(np.uint32)
         bits[np.isnan(values)] = 1  # processors differ in which NaN they make
@@ -178,8 +176,8 @@ class ProductSample(_Sample):
         for m, own in zip(sizes, rows, strict=True):
             product, products = np.split(products, [own.shape[1]], axis=1)
             result = self._run_steps({PRODUCT: product}, own, m, n)
-            if quantizes_last and isinstance(last := self.stage, Requantize):
-                scale, zero_point = np.array(last.c_scale, np.float32), np.array(last.c_zero_point)
-                result = quantize(result, scale, zero_point, str(last.out_dtype), last.clamp(np.int8))
+            if quantizes_last:
+                last = epilogue_nodes(self._steps, self.stage)[-1]
+                result = apply_step(last.step, [result, *last.constants.values()])
             found.append(self._expected(result))
         return found

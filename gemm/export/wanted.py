@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gemm.spec import Problem
-from gemm.spec.epilogue import Epilogue
+from gemm.steps import Epilogue
 
 from .workload import Workload
 

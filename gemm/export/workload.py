@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from gemm.spec import ROUNDINGS, checks
-from gemm.spec.epilogue import Epilogue
 from gemm.spec.errors import BadValueError
+from gemm.steps import Epilogue
 
 ACCUMULATE, DEQUANTIZE, REQUANTIZE = "accumulate", "dequantize", "requantize"
 _BYTES = ("int8", "uint8")

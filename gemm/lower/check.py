@@ -15,10 +15,10 @@ from gemm.codegen.quantize import DIVIDED_SCALE
 from gemm.cpu import host
 from gemm.isa import Kernel
 from gemm.plan.values import round_up
-from gemm.reference.steps import apply_step, same_values, step_agrees
+from gemm.reference import same_values
 from gemm.runtime import Address, Code, Job, WrongResultError, buffers, load
 from gemm.spec.checks import BYTE_RANGES
-from gemm.spec.steps import APPROXIMATE, Step
+from gemm.steps import Step, apply_step, step_agrees
 
 from .fusion import Branch, Group
 from .jobs import job_of
@@ -66,7 +66,7 @@ def expected_values(
             values[node.name] = node.layer.reference(operands[0], given.get("a_scale"), given.get("a_zero_point"))
         else:
             operands[0] = np.broadcast_to(operands[0], result.shape)
-            compute = _run_alone if node.step.op in APPROXIMATE else apply_step
+            compute = _run_alone if node.step.definition.error else apply_step
             values[node.name] = np.asarray(compute(node.step, operands))
         for name in {name for name in node.operands.values() if last_reader[name] is node and name not in wanted}:
             del values[name]

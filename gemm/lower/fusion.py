@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from gemm.spec import Dequantize
 from gemm.spec.rope import MAX_HEAD_DIM
-from gemm.spec.steps import MAX_STEPS, Step
+from gemm.steps import MAX_STEPS, Step
 
 from .nodes import Node, ProductNode, StepNode
 from .tensors import Shape, Types

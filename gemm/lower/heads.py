@@ -8,7 +8,7 @@ import numpy as np
 from gemm.codegen.rope import frequency_table
 from gemm.spec import BadValueError
 from gemm.spec.rope import MAX_HEAD_DIM, SECTIONS, Rotation
-from gemm.spec.steps import Step
+from gemm.steps import Step
 
 from .tensors import Shape, Stride, TensorType, broadcast_strides
 

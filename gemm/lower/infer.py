@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gemm.spec import Accumulate, BadTypeError, BadValueError, Requantize, checks
-from gemm.spec.epilogue import POSITIONS
 from gemm.spec.errors import in_node
-from gemm.spec.steps import result_type, value_checks
 from gemm.spec.workload import A_TYPES, FLOAT_A_TYPES
+from gemm.steps import POSITIONS, result_type, value_checks
 
 from .heads import in_heads, table_strides
 from .layer import Layer, byte_type

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gemm.codegen.chain import DENSE, SOURCE, STRIDED, UNIFORM, Chain, Slot
-from gemm.spec.steps import Step, chain_inputs, rope_step
+from gemm.steps import Step, chain_inputs, head_step
 
 from . import heads
 from .program import Arguments, At, Derived
@@ -27,7 +27,7 @@ def lay_out(
 
     Given `row_axes`, the axes stay in order behind new ones of size 1; otherwise they are merged into long rows.
     """
-    shape, rope = types[stored[0]].shape, rope_step(steps)
+    shape, rope = types[stored[0]].shape, head_step(steps)
     elementwise = {name for step in steps for name in step.elementwise_inputs} - {source}
     read = [name for name in chain_inputs(steps) if name in elementwise]
     names = {name: f"in{index}" for index, name in enumerate(read)} | ({source: SOURCE} if source else {})

@@ -11,7 +11,6 @@ from gemm.cpu import host
 from gemm.isa import best
 from gemm.plan.values import round_up
 from gemm.runtime.buffers import ALIGNMENT
-from gemm.spec.steps import FLOAT_BINARY, FLOAT_UNARY
 
 from .nodes import QUANTIZED, ProductNode, own_name
 from .program import Launch, Program
@@ -114,7 +113,7 @@ def _plan(launch: Launch) -> dict[str, Any]:
 
 
 def _op_name(op: str) -> str:
-    return (op.removesuffix("f") if op in (*FLOAT_BINARY, *FLOAT_UNARY) else op).upper()
+    return op.removesuffix("f").upper()
 
 
 def _innermost_first(sizes: Shape) -> str:

@@ -9,8 +9,7 @@ from numpy.typing import DTypeLike
 
 from gemm.plan import Plan
 from gemm.spec import Requantize, Stage, Workload
-from gemm.spec.epilogue import PRODUCT, Epilogue
-from gemm.spec.steps import Step
+from gemm.steps import PRODUCT, Epilogue, Step
 
 from .layer import Layer, byte_type
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gemm.codegen.chain import DENSE, UNIFORM, Chain, Slot
 from gemm.spec.rope import SECTIONS
-from gemm.spec.steps import Step
+from gemm.steps import Step
 
 from .tensors import Shape
 

@@ -1,6 +1,6 @@
 """What users call, and for the service, what stands behind those fronts."""
 
-from .elementwise import OPS, bind_elementwise, elementwise
+from .elementwise import ELEMENTWISE_OPS, bind_elementwise, elementwise
 from .graph import Graph, program_of
 from .matmul import MatMul, product_of
 from .product import Product
@@ -10,8 +10,8 @@ from .tuning import checked_a_type, tune
 from .workbench import MOST_MACS, Workbench, random_a
 
 __all__ = [
+    "ELEMENTWISE_OPS",
     "MOST_MACS",
-    "OPS",
     "Graph",
     "LoneStep",
     "MatMul",

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from gemm.spec.epilogue import operand_array, parse_step
 from gemm.spec.errors import BadValueError
-from gemm.spec.steps import OPERANDS, ROPES
+from gemm.steps import OPS, operand_array, parse_step
 
 from .steps import OUT, BoundLoop, LoneStep, require_array
 
-OPS = tuple(op for op in OPERANDS if op not in ROPES)
+ELEMENTWISE_OPS = tuple(name for name, op in OPS.items() if not op.per_head)
 
 
 def elementwise(
@@ -50,13 +49,13 @@ def bind_elementwise(
 
 
 def _prepare(op: str, out: np.ndarray | None, dtype: Any, **operands: Any) -> tuple[LoneStep, dict[str, np.ndarray]]:
-    if not isinstance(op, str) or op not in OPS:
-        raise BadValueError("op", f"must be one of {', '.join(OPS)}, not {op!r}")
+    if not isinstance(op, str) or op not in ELEMENTWISE_OPS:
+        raise BadValueError("op", f"must be one of {', '.join(ELEMENTWISE_OPS)}, not {op!r}")
     if out is not None:
         require_array("out", out)
-        if dtype is None and op in ("quantize", "cast"):
+        if dtype is None and len(OPS[op].results) > 1:
             dtype = out.dtype
-    inputs, wanted = {}, OPERANDS[op]
+    inputs, wanted = {}, OPS[op].operands
     for name, given in operands.items():
         if given is None and name == "zero_point" and name in wanted:
             given = 0
@@ -71,5 +70,5 @@ def _prepare(op: str, out: np.ndarray | None, dtype: Any, **operands: Any) -> tu
 
 @functools.lru_cache(maxsize=128)
 def _step(op: str, dtype: Any) -> LoneStep:
-    step, _ = parse_step({"op": op, "dtype": dtype} | {name: name for name in OPERANDS[op]}, None, OUT)
+    step, _ = parse_step({"op": op, "dtype": dtype} | {name: name for name in OPS[op].operands}, None, OUT)
     return LoneStep(step)

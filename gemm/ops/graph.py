@@ -19,7 +19,7 @@ from gemm.lower import (
     lower,
 )
 from gemm.plan.values import MOST_THREADS
-from gemm.reference.steps import same_values
+from gemm.reference import same_values
 from gemm.runtime import buffers
 from gemm.spec import BadTypeError, BadValueError, checks
 from gemm.spec.errors import in_node

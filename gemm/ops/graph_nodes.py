@@ -9,8 +9,8 @@ from typing import Any
 
 from gemm.lower import PRODUCT_OPERANDS, Node, ProductNode, StepNode, own_name
 from gemm.spec import BadTypeError, BadValueError
-from gemm.spec.epilogue import parse_step
 from gemm.spec.errors import in_node
+from gemm.steps import parse_step
 
 from .matmul import MatMul, product_of
 

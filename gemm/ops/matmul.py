@@ -11,7 +11,7 @@ from gemm.lower import Arrays, Bound, Launch, ProductNode, plan_for
 from gemm.pack import GroupedWeights, PackedWeights
 from gemm.plan import Plan
 from gemm.spec import Stage
-from gemm.spec.epilogue import Epilogue
+from gemm.steps import Epilogue
 from gemm.tune.result import Result
 
 from . import tuning

@@ -34,9 +34,8 @@ from gemm.pack import GroupedWeights, PackedWeights, pack
 from gemm.plan import Plan, checked_overrides
 from gemm.plan.values import MOST_THREADS
 from gemm.spec import Accumulate, BadTypeError, BadValueError, Dequantize, Problem, Requantize, Stage, Workload, checks
-from gemm.spec.epilogue import PRODUCT, Epilogue, operand_array, parse_epilogue
 from gemm.spec.stages import per_column
-from gemm.spec.steps import Step
+from gemm.steps import PRODUCT, Epilogue, Step, operand_array, parse_epilogue
 from gemm.tune.winners import Winners
 
 A, A_SCALE, A_ZERO_POINT = (own_name(PRODUCT, field) for field in PRODUCT_OPERANDS)
@@ -77,7 +76,7 @@ class Product:
         self.epilogue.require_fit(self.layer.n, self.stage)
         self.result = QUANTIZED if self.epilogue and isinstance(stage, Requantize) else self.epilogue.result
         self.winners, self.calls = Winners(), Calls(self._lower, A, _FIELDS | {self.result: "out"})
-        self._call_inputs, self._rope = self.epilogue.call_inputs, self.epilogue.rope
+        self._call_inputs, self._rope = self.epilogue.call_inputs, self.epilogue.head_step
 
     def _byte_layer(self, b: np.ndarray | PackedWeights, stage: Stage | None, bias: ArrayLike | None) -> ByteLayer:
         isa = find_kernel(self.overrides["kernel"], host()).isa if "kernel" in self.overrides else best(host())

@@ -5,11 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from gemm.spec.epilogue import operand_array
 from gemm.spec.errors import BadTypeError, BadValueError
 from gemm.spec.rope import Rotation
 from gemm.spec.rope_config import read_hf_config
-from gemm.spec.steps import OPERANDS, Step
+from gemm.steps import OPS, Step, operand_array
 
 from .steps import OUT, BoundLoop, LoneStep, require_array
 
@@ -68,7 +67,7 @@ class Rope:
             raise BadValueError(
                 "x", f"has heads of {x.shape[-1]} channels, but the config's head_dim is {self._head_dim}"
             )
-        return {"x": x, "positions": operand_array("positions", positions, OPERANDS["rope"]["positions"])}
+        return {"x": x, "positions": operand_array("positions", positions, OPS["rope"].operands["positions"])}
 
 
 def rope_with_weights(

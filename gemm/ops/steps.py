@@ -9,7 +9,7 @@ from gemm.isa import best
 from gemm.lower import Arrays, Binding, Bound, Calls, Program, StepNode, TensorType, lower
 from gemm.plan.values import MOST_THREADS
 from gemm.spec import BadTypeError, checks
-from gemm.spec.steps import Step
+from gemm.steps import Step
 
 OUT = "out"
 

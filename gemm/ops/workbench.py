@@ -7,7 +7,7 @@ import numpy as np
 
 from gemm.lower import Binding
 from gemm.plan import Plan
-from gemm.reference.steps import same_values
+from gemm.reference import same_values
 from gemm.spec import BadValueError, Workload, checks
 from gemm.tune.arena import Runner
 from gemm.tune.cold import ColdWeights

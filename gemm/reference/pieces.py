@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
+import numpy as np
+
 PIECE = 1 << 16  # values
 
 Index = tuple[slice, ...]
@@ -16,3 +18,15 @@ def pieces(shape: tuple[int, ...], whole_axes: int = 0) -> Iterator[Index]:
         cuts.append([slice(start, start + length) for start in range(0, size, length)])
         room //= length
     return itertools.product(*reversed(cuts))
+
+
+def same_values(got: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Where the bits are equal. Any NaN matches any NaN, since processors differ in which one they make."""
+    if got.dtype.kind != "f":
+        return np.asarray(got == expected)
+    got, expected = np.broadcast_arrays(got, expected)
+    same = np.empty(got.shape, bool)
+    for index in pieces(got.shape):
+        x, y = got[index], expected[index]
+        same[index] = (x == y) & (np.signbit(x) == np.signbit(y)) | np.isnan(x) & np.isnan(y)
+    return same

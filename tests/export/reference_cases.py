@@ -12,7 +12,7 @@ import numpy as np
 
 from gemm.export import WantedLoop, WantedProduct, Workload
 from gemm.spec import Problem
-from gemm.spec.epilogue import parse_epilogue
+from gemm.steps import parse_epilogue
 from tests.export.program import Program
 from tests.export.targets import TARGETS
 

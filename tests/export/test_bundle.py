@@ -14,7 +14,7 @@ from gemm.cpu import host, preset
 from gemm.export import WantedLoop, WantedProduct, Workload, keywords_of_name, make_bundle
 from gemm.ops import Product
 from gemm.spec import Problem, stage_from_keywords
-from gemm.spec.epilogue import parse_epilogue
+from gemm.steps import parse_epilogue
 from tests.support import require
 
 SMALL = [WantedProduct(Problem(5, 40, 33), Workload.of(), threads=1)]

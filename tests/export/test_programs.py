@@ -9,7 +9,7 @@ import gemm
 from gemm.export import WantedLoop, WantedProduct, Workload
 from gemm.isa import best
 from gemm.spec import ROUNDINGS, Problem, stage_from_keywords
-from gemm.spec.epilogue import parse_epilogue
+from gemm.steps import parse_epilogue
 from tests.export.program import FILLER, Program
 
 PADDING = 3  # elements after each row of a matrix

@@ -3,7 +3,7 @@
 import numpy as np
 
 import gemm
-from gemm.spec.steps import FLOAT_BINARY, FLOAT_UNARY, INTEGER_BINARY
+from tests.ops.views import FLOAT_BINARY, FLOAT_UNARY, INTEGER_BINARY
 
 WIDTHS = (16, 24, 35)
 

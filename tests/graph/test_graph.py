@@ -7,7 +7,7 @@ import gemm
 from gemm.cpu import host
 from gemm.isa import best
 from gemm.lower import Binding, check
-from gemm.reference.steps import same_values
+from gemm.reference import same_values
 from gemm.tune import records
 from tests.engine.cases import reference_of
 from tests.graph.random_graphs import RandomGraph

@@ -7,10 +7,10 @@ import pytest
 
 import gemm
 from gemm.spec import BadValueError
-from gemm.spec.epilogue import parse_epilogue
 from gemm.spec.families import FAMILIES
 from gemm.spec.rope import Rotation
 from gemm.spec.rope_config import read_hf_config
+from gemm.steps import parse_epilogue
 from gemmtune.cli import main
 from gemmtune.cli.progress import run_with_bar
 from tests.importers.files import LLAMA, calls, listed, rope_layers

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from gemm.spec.epilogue import parse_epilogue
 from gemm.spec.rope_config import read_hf_config
+from gemm.steps import parse_epilogue
 from gemmtune.importers import MissingDimensionsError
 from tests.importers.files import LLAMA, gguf_header, listed, sizes, steps
 

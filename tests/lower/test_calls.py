@@ -14,7 +14,7 @@ from gemm.cpu import preset
 from gemm.lower import At, Layer, ProductNode, StepNode, TensorType, calls, lower
 from gemm.runtime import job
 from gemm.spec import ROUNDINGS, Encoding
-from gemm.spec.steps import Step
+from gemm.steps import Step
 from tests.engine.cases import full_range, reference_of
 from tests.support import guarded
 

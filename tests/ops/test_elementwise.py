@@ -6,13 +6,20 @@ import numpy as np
 import pytest
 
 import gemm
-from gemm.codegen import elementwise as generator
 from gemm.cpu import host
 from gemm.ops import steps as lone_steps
-from gemm.reference.steps import step_agrees
 from gemm.runtime import WrongResultError
-from gemm.spec.steps import FLOAT_BINARY, FLOAT_UNARY, INTEGER_BINARY, OPERANDS, Step
-from tests.ops.views import FLOAT_EDGES, INTEGER_EDGES, assert_same, random_values, scattered
+from gemm.steps import OPS, Step, step_agrees
+from tests.ops.views import (
+    FLOAT_BINARY,
+    FLOAT_EDGES,
+    FLOAT_UNARY,
+    INTEGER_BINARY,
+    INTEGER_EDGES,
+    assert_same,
+    random_values,
+    scattered,
+)
 from tests.support import guarded
 
 PLAIN_OPS = (*FLOAT_BINARY, *INTEGER_BINARY, *FLOAT_UNARY, "ctlz")
@@ -32,7 +39,7 @@ def agrees(op, got, *operands):
 
 @pytest.mark.parametrize("op", PLAIN_OPS)
 def test_every_pairing_of_edge_values_and_any_bits(op, any_isa):
-    dtype, count = OPERANDS[op]["lhs"][0], len(OPERANDS[op])
+    dtype, count = OPS[op].operands["lhs"][0], len(OPS[op].operands)
     edges = np.array(FLOAT_EDGES if dtype == "float32" else INTEGER_EDGES, dtype)
     random = np.random.default_rng(1)
     operands = [
@@ -100,7 +107,7 @@ def test_any_views_between_guard_pages(seed):
     op = random.choice(["subf", "shrsi"])
     shape = (*random.integers(1, 5, random.integers(0, 4)), random.choice([0, 1, 7, 37, 300, 1100, 9001]))
     shapes = [[size if random.random() < 0.75 else 1 for size in shape[random.integers(2) :]] for _ in range(2)]
-    lhs, rhs = (scattered(random, random_values(random, each, OPERANDS[op]["lhs"][0])) for each in shapes)
+    lhs, rhs = (scattered(random, random_values(random, each, OPS[op].operands["lhs"][0])) for each in shapes)
     out = scattered(random, np.zeros(shape, lhs.dtype))
     assert gemm.elementwise(op, lhs, rhs, out, threads=int(random.integers(1, 4))) is out
     assert agrees(op, out, lhs, rhs)
@@ -146,7 +153,7 @@ def test_unsigned_operands_give_an_unsigned_result():
 
 
 def test_wrong_code_is_refused_before_first_use(monkeypatch):
-    monkeypatch.setitem(generator._OPS, "xori", lambda a, b: a | b)
+    monkeypatch.setitem(OPS, "xori", dataclasses.replace(OPS["xori"], generate=lambda a, b: a | b))
     steps = [{"name": "c", "op": "xori", "lhs": "a", "rhs": "b"}, {"name": "d", "op": "xori", "lhs": "c", "rhs": "a"}]
     a, out = np.ones(8, np.int32), np.zeros(8, np.int32)
     with pytest.raises(WrongResultError):

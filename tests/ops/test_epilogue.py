@@ -8,7 +8,7 @@ import pytest
 import gemm
 from gemm.cpu import host
 from gemm.lower import Calls, epilogue_nodes, lower
-from gemm.spec.epilogue import PRODUCT, parse_epilogue
+from gemm.steps import PRODUCT, parse_epilogue
 from tests.engine.cases import reference_of
 from tests.ops.views import assert_same, random_values, scattered
 

@@ -5,11 +5,10 @@ import pytest
 
 import gemm
 from gemm.reference.rope import rope_with_weights
-from gemm.reference.steps import step_agrees
 from gemm.runtime import cache
 from gemm.spec.rope import MODES, SECTIONED_MODES, Rotation
 from gemm.spec.rope_config import read_hf_config
-from gemm.spec.steps import Step
+from gemm.steps import Step, step_agrees
 from tests.ops.views import assert_same, random_values, scattered
 
 

@@ -11,7 +11,8 @@ from gemm.ir import Target
 from gemm.lower import StepNode, TensorType, lower
 from gemm.runtime.compiler import assembly
 from gemm.spec.rope import Rotation
-from gemm.spec.steps import FLOAT_BINARY, FLOAT_UNARY, INTEGER_BINARY, OPERANDS, Step, chain_inputs
+from gemm.steps import OPS, Step, chain_inputs
+from tests.ops.views import FLOAT_BINARY, FLOAT_UNARY, INTEGER_BINARY
 
 # Architecture, features, vector bits, and what shows that vectors are used.
 TARGETS = [
@@ -26,7 +27,7 @@ CALL = re.compile(r"^\s*(callq?|bl|jal|tail)\s", re.MULTILINE)
 
 
 def chained(ops):
-    return [Step(op, (f"v{i}", f"other{i}")[: len(OPERANDS[op])], f"v{i + 1}") for i, op in enumerate(ops)]
+    return [Step(op, (f"v{i}", f"other{i}")[: len(OPS[op].operands)], f"v{i + 1}") for i, op in enumerate(ops)]
 
 
 def assembly_of(steps, x, integers, out, arch, features, bits):

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from gemm.reference.steps import same_values
+from gemm.reference import same_values
+from gemm.steps.floats import FLOAT_OPS
+from gemm.steps.integers import INTEGER_OPS
 from tests.support import guarded, guarded_bytes
 
 FLOAT_EDGES = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e-45, -1e-40, 3.4028235e38, 0.5, -0.5, 1.5, 2.5, -2.5, 2.0**23 + 1]
@@ -40,3 +42,10 @@ def assert_same(got, expected):
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
     wrong = ~same_values(got, expected)
     assert not wrong.any(), f"got {got[wrong][:4]}, expected {expected[wrong][:4]}"
+
+
+def _ops(definitions, operands):
+    return tuple(op.name for op in definitions if len(op.operands) == operands)
+
+
+FLOAT_UNARY, FLOAT_BINARY, INTEGER_BINARY = _ops(FLOAT_OPS, 1), _ops(FLOAT_OPS, 2), _ops(INTEGER_OPS, 2)

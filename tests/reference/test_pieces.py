@@ -3,10 +3,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from gemm.reference import pieces
+from gemm.reference import pieces, same_values
 from gemm.reference.rope import rope, rope_with_weights
-from gemm.reference.steps import apply_step, same_values, step_agrees
-from gemm.spec.epilogue import parse_step
+from gemm.steps import apply_step, parse_step, step_agrees
 
 X = np.random.default_rng(0).standard_normal((2, 5, 3, 8), np.float32)
 TOKENS = np.arange(5, dtype=np.int32) * 9

@@ -12,6 +12,7 @@ from gemm.ops import Product as EngineProduct
 from gemm.spec import Problem
 from gemm.spec.epilogue import Epilogue, parse_epilogue
 from gemm.spec.stages import stage_from_keywords
+from gemm.steps import Epilogue, parse_epilogue
 
 from .calls import ByteWeights, Call, Product, Tensor, UnfitError
 

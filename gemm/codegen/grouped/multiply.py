@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gemm.ir import F32, I32, Module, Value
+from gemm.ir.vector_math import fma
 from gemm.isa import Kernel
 from gemm.isa.common import pinned
 from gemm.isa.grouped.layout import WIDTH
 from gemm.isa.grouped.method import A_SCALE, A_TOTAL, B_FACTOR, B_OFFSET
 
-from ..floats import fma
 from ..multiply import MULTIPLY_PARAMETERS
 from .operands import Place, Rows, Strip, TileStep, each_place, real_part
 from .prepare import Places, method_of

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gemm.ir import CACHE_LINE, F32, I8, I16, I32, Loop, Type, Value
+from gemm.ir.vector_math import from_half
 from gemm.isa.grouped import GroupedMethod
 from gemm.isa.grouped.layout import PackedStep
 from gemm.isa.grouped.method import B_FACTOR, B_OFFSET, B_ZERO_POINT
 
-from ..vector_math import from_half
 from .prepare import Places
 
 

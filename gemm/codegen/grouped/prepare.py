@@ -9,6 +9,7 @@ import functools
 from dataclasses import dataclass
 
 from gemm.ir import F32, I8, I16, I32, Args, Function, Module, Value, join
+from gemm.ir.vector_math import from_half
 from gemm.isa import Kernel
 from gemm.isa.grouped import GroupedMethod
 from gemm.isa.grouped.method import A_SCALE, A_TERM, A_TOTAL
@@ -18,7 +19,6 @@ from gemm.spec.encoding import A_GROUP, LEAST_PEAK, WHOLE_ROW
 from ..prepare import PREPARE_PARAMETERS, InputSpec
 from ..quantize import ROUNDER
 from ..rows import Tensor, each_row
-from ..vector_math import from_half
 
 # Byte offsets in a row's record: the power of two that the row is divided by, its inverse, and the row's peak.
 ROW_POWER, _ROW_INVERSE, _ROW_PEAK = 0, 4, 8

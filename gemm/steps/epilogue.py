@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .checks import integer
-from .errors import BadTypeError, BadValueError, within
-from .rope import KEYWORDS, MAX_HEAD_DIM, Rotation
-from .rope_config import read_hf_config
-from .stages import Requantize, Stage
-from .steps import MAX_STEPS, OPERANDS, RESULT_TYPES, ROPES, Step, chain_inputs, rope_step, value_checks, value_types
+from gemm.spec import BadTypeError, BadValueError, Requantize, Stage
+from gemm.spec.errors import within
+
+from .step import MAX_STEPS, OPS, Step, chain_inputs, head_step, value_checks, value_types
 
 PRODUCT = "product"  # the name of a GEMM's float32 result, which an epilogue starts from
 POSITIONS = "positions"
+DEFAULT_OPERANDS = {"zero_point": 0, "positions": POSITIONS}
 
 
 class CallInput(NamedTuple):
@@ -36,8 +35,8 @@ class Epilogue:
         return self.steps[-1].result if self.steps else PRODUCT
 
     @property
-    def rope(self) -> Step | None:
-        return rope_step(self.steps)
+    def head_step(self) -> Step | None:
+        return head_step(self.steps)
 
     @property
     def n_multiple(self) -> int:
@@ -49,7 +48,9 @@ class Epilogue:
         wanted = set(chain_inputs(self.steps)) - {PRODUCT, *self.constants}
         operands = ((operand, name, step) for step in self.steps for operand, name in step.operands.items())
         return {
-            name: CallInput(operand, OPERANDS[step.op][operand]) for operand, name, step in operands if name in wanted
+            name: CallInput(operand, step.definition.operands[operand])
+            for operand, name, step in operands
+            if name in wanted
         }
 
     def types(self, start: str = "float32") -> dict[str, str]:
@@ -100,11 +101,11 @@ def parse_epilogue(specs: Sequence[Mapping[str, Any]] | Epilogue | None) -> Epil
         if not isinstance(name, str):
             raise BadTypeError(f"{label}.name", "must be text")
         step, own = parse_step(spec, steps[-1].result if steps else PRODUCT, name, label)
-        if step.op in ROPES and step.head_dim is None:
+        if step.table and step.head_dim is None:
             raise BadValueError(f"{label}.head_dim", "is required")
         steps.append(step)
         constants |= {key: value.copy() for key, value in own.items()}
-    rope_step(steps)
+    head_step(steps)
     return Epilogue(tuple(steps), constants)
 
 
@@ -118,24 +119,27 @@ def parse_step(
     fields = {key: given for key, given in spec.items() if given is not None}
     op = fields.pop("op", None)
     step = Step(op, (), result, label)
-    if not isinstance(op, str) or op not in OPERANDS:
-        raise BadValueError(step.field("op"), f"must be one of {', '.join(OPERANDS)}, not {op!r}")
+    if not isinstance(op, str) or op not in OPS:
+        raise BadValueError(step.field("op"), f"must be one of {', '.join(OPS)}, not {op!r}")
     if value is not None:
-        free = next((operand for operand in ("lhs", "rhs") if operand in OPERANDS[op] and operand not in fields), None)
+        free = next(
+            (operand for operand in ("lhs", "rhs") if operand in OPS[op].operands and operand not in fields), None
+        )
         if free is None:
             raise BadValueError(step.field("lhs"), "must be left out, to stand for the result of the step before")
         fields[free] = value
-    defaults = {"zero_point": 0, "positions": POSITIONS}
     names, constants = [], {}
-    for operand, types in OPERANDS[op].items():
-        given = fields.pop(operand, defaults.get(operand))
+    for operand, types in OPS[op].operands.items():
+        given = fields.pop(operand, DEFAULT_OPERANDS.get(operand))
         if given is None:
             raise BadValueError(step.field(operand), f"is required for {op}")
         names.append(given if isinstance(given, str) else step.field(operand))
         if not isinstance(given, str):
             constants[names[-1]] = operand_array(step.field(operand), given, types, convert=True)
     with within(label):
-        options = _options(op, fields)
+        options = read(fields) if (read := OPS[op].read_options) else {}
+        for name in fields:
+            raise BadValueError(name, f"is not a field of this {op} step")
     return dataclasses.replace(step, inputs=tuple(names), **options), constants
 
 
@@ -161,30 +165,3 @@ def operand_array(field: str, given: Any, types: Sequence[str], *, convert: bool
             raise BadValueError(field, f"must hold values from {low} to {high}")
     with np.errstate(over="ignore"):
         return array.astype(wanted)
-
-
-def _options(op: str, fields: dict[str, Any]) -> dict[str, Any]:
-    """The rest of a Step, from the fields that are not operands."""
-    options: dict[str, Any] = {}
-    if op in RESULT_TYPES:
-        dtype = fields.pop("dtype", RESULT_TYPES[op][0])
-        options["dtype"] = next((name for name in RESULT_TYPES[op] if _is_type(dtype, name)), None)
-        if options["dtype"] is None:
-            raise BadValueError("dtype", f"must be {' or '.join(RESULT_TYPES[op])} for {op}, not {dtype!r}")
-    if op in ROPES and "head_dim" in fields:
-        options["head_dim"] = integer("head_dim", fields.pop("head_dim"), 2, MAX_HEAD_DIM)
-    if op == "rope":
-        if "hf_config" in fields:
-            options["rotation"], head_dim = read_hf_config(fields.pop("hf_config"))
-            options.setdefault("head_dim", head_dim)
-        else:
-            options["rotation"] = Rotation(**{key: fields.pop(key) for key in KEYWORDS if key in fields})
-        if "head_dim" in options:
-            options["rotation"].frequencies(options["head_dim"])
-    if fields:
-        raise BadValueError(next(iter(fields)), f"is not a field of this {op} step")
-    return options
-
-
-def _is_type(given: Any, name: str) -> bool:
-    return given == name if isinstance(given, str | np.dtype) else given is np.dtype(name).type

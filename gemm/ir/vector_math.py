@@ -7,9 +7,10 @@ fits, lowest power first.
 import math
 from collections.abc import Sequence
 
-from gemm.ir import F16, F32, I16, I32, Target, Value
-
 from .floats import fma
+from .target import Target
+from .types import F16, F32, I16, I32
+from .value import Value
 
 _SIGN = 0x80000000
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits
@@ -150,6 +151,10 @@ def from_half(bits: Value) -> Value:
     size = (wide & 0x7FFF) << 13
     rebiased = (size.view(F32) * 2.0**112).view(I32)
     return _with_sign_of(wide, (size < 0x7C00 << 13).select(rebiased, size | 0x7F800000).view(F32))
+
+
+def as_float(x: Value) -> Value:
+    return from_half(x) if x.type.element == I16 else x.to(F32)
 
 
 def to_half(x: Value) -> Value:

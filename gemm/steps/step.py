@@ -1,4 +1,4 @@
-"""Steps that work on each element, or each head, of a tensor.
+"""One step, and chains of them.
 
 A chain is a sequence of steps over named values. A name that no earlier step made is an input of the chain.
 """
@@ -6,42 +6,27 @@ A chain is a sequence of steps over named values. A name that no earlier step ma
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from . import checks
-from .errors import BadTypeError, BadValueError
-from .rope import Rotation
+from gemm.spec import BadTypeError, BadValueError, checks
+from gemm.spec.rope import Rotation
 
-FLOAT_BINARY = ("addf", "subf", "mulf", "divf")
-INTEGER_BINARY = ("addi", "subi", "muli", "andi", "ori", "xori", "divsi", "divui", "shli", "shrsi", "shrui")
-FLOAT_UNARY = ("absf", "negf", "ceilf", "floorf", "expf", "logf", "rsqrtf", "relu", "silu", "gelu", "gelu_tanh")
-APPROXIMATE = ("expf", "logf", "silu", "gelu", "gelu_tanh", "rope")  # every other op has one right result
+from .conversions import CONVERSIONS
+from .floats import FLOAT_OPS
+from .integers import INTEGER_OPS
+from .opdef import OpDef
+from .ropes import ROPES
+
+OPS = {op.name: op for op in (*FLOAT_OPS, *INTEGER_OPS, *CONVERSIONS, *ROPES)}
 MAX_STEPS = 64
-
-_FLOAT, _WORD, _FLOATS = ("float32",), ("int32", "uint32"), ("float32", "float16")
-_QUANTIZED = ("int8", "uint8", "int32")
-
-# For each op, its operands in order, and the types that each may have. Numbers take the first type.
-OPERANDS: dict[str, dict[str, tuple[str, ...]]] = {
-    **{op: {"lhs": _FLOAT, "rhs": _FLOAT} for op in FLOAT_BINARY},
-    **{op: {"lhs": _WORD, "rhs": _WORD} for op in INTEGER_BINARY},
-    **{op: {"lhs": _FLOAT} for op in FLOAT_UNARY},
-    "ctlz": {"lhs": _WORD},
-    "quantize": {"lhs": _FLOAT, "scale": _FLOAT, "zero_point": ("int32", "int8", "uint8")},
-    "dequantize": {"lhs": _QUANTIZED, "scale": _FLOAT, "zero_point": ("int32", "int8", "uint8")},
-    "cast": {"lhs": (*_FLOATS, *_QUANTIZED)},
-    "rope": {"lhs": _FLOATS, "positions": ("int32", "int64")},
-    "rope_with_weights": {"lhs": _FLOATS, "weights": _FLOATS},
-}
-RESULT_TYPES = {"quantize": ("int8", "uint8"), "cast": _FLOATS}  # the ops that take a dtype; the first is the default
-ROPES = ("rope", "rope_with_weights")
 
 
 @dataclass(frozen=True)
 class Step:
     op: str
-    inputs: tuple[str, ...]  # in the order of OPERANDS[op]
+    inputs: tuple[str, ...]  # in the order of its definition's operands
     result: str
     label: str = ""  # what an error calls this step
     dtype: str | None = None  # quantize, cast
@@ -53,21 +38,31 @@ class Step:
         return f"{self.label}.{name}" if self.label else name
 
     @property
+    def definition(self) -> OpDef:
+        return OPS[self.op]
+
+    def reference(self, *operands: np.ndarray) -> Any:
+        return self.definition.reference(*[self] * bool(self.definition.options), *operands)
+
+    def generate(self, *operands: Any) -> Any:
+        return self.definition.generate(*[self] * bool(self.definition.options), *operands)
+
+    @property
     def title(self) -> str:
         return self.op + f"({self.head_dim})" * bool(self.head_dim)
 
     @property
     def operands(self) -> dict[str, str]:
-        return dict(zip(OPERANDS[self.op], self.inputs, strict=True))
+        return dict(zip(self.definition.operands, self.inputs, strict=True))
 
     @property
     def table(self) -> str | None:
         """The input that holds something for each token, and is not read element by element."""
-        return self.inputs[1] if self.op in ROPES else None
+        return self.inputs[1] if self.definition.per_head else None
 
     @property
     def elementwise_inputs(self) -> tuple[str, ...]:
-        return self.inputs[:1] if self.op in ROPES else self.inputs
+        return self.inputs[:1] if self.definition.per_head else self.inputs
 
     @property
     def n_multiple(self) -> int:
@@ -81,9 +76,9 @@ def chain_inputs(steps: Sequence[Step]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for step in steps for name in step.inputs if name not in made))
 
 
-def rope_step(steps: Sequence[Step]) -> Step | None:
+def head_step(steps: Sequence[Step]) -> Step | None:
     """A chain has at most one, since it decides which columns are computed together."""
-    ropes = [step for step in steps if step.op in ROPES]
+    ropes = [step for step in steps if step.table]
     if len(ropes) > 1:
         raise BadValueError(ropes[1].field("op"), "is a second RoPE: only one RoPE step can be fused into a chain")
     return ropes[0] if ropes else None
@@ -91,15 +86,13 @@ def rope_step(steps: Sequence[Step]) -> Step | None:
 
 def result_type(step: Step, operand_types: Sequence[str]) -> str:
     """Raises if the op does not take operands of these types."""
-    for (operand, allowed), dtype in zip(OPERANDS[step.op].items(), operand_types, strict=True):
+    for (operand, allowed), dtype in zip(step.definition.operands.items(), operand_types, strict=True):
         if dtype not in allowed:
             raise BadTypeError(step.field(operand), f"must be {' or '.join(allowed)} for {step.op}, not {dtype}")
-    if step.op == "rope_with_weights" and operand_types[0] != operand_types[1]:
+    if "weights" in step.definition.operands and operand_types[0] != operand_types[1]:
         raise BadTypeError(step.field("weights"), f"must have the input's type, {operand_types[0]}")
-    if step.op in RESULT_TYPES:
-        return step.dtype or RESULT_TYPES[step.op][0]
-    if step.op == "dequantize":
-        return "float32"
+    if results := step.definition.results:
+        return step.dtype or results[0]
     return "uint32" if "uint32" in operand_types else operand_types[0]
 
 
@@ -111,7 +104,7 @@ def value_types(steps: Sequence[Step], input_types: Mapping[str, str]) -> dict[s
     for step in steps:
         if step.result in types:
             raise BadValueError(step.field("name"), f"is taken: there is already a value named {step.result!r}")
-        for operand, name in zip(OPERANDS[step.op], step.inputs, strict=True):
+        for operand, name in zip(step.definition.operands, step.inputs, strict=True):
             if name not in types:
                 raise BadValueError(step.field(operand), f"is unknown: there is no value named {name!r} at this step")
         types[step.result] = result_type(step, [types[name] for name in step.inputs])
