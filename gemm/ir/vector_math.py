@@ -31,7 +31,7 @@ _LOG_TAIL = (
 _TAIL_IS_ZERO = 10.9  # there the polynomial is −127
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + coefficient
@@ -65,7 +65,7 @@ def exp(x: Value) -> Value:
     shifted = x * (1 / math.log(2)) + _ROUNDER
     twos = shifted - _ROUNDER
     rest = x - twos * _LN2_HIGH - twos * _LN2_LOW
-    near_one = rest * rest * _polynomial(rest, _EXP) + rest + 1
+    near_one = rest * rest * polynomial(rest, _EXP) + rest + 1
     # Two factors, since 2 to the whole power is out of range for results that are denormal or near the largest.
     biased = shifted.view(I32) - (x.like(_ROUNDER).view(I32) - 2 * 127)
     half = biased >> 1
@@ -80,13 +80,13 @@ def log(x: Value) -> Value:
     twos = exponent.to(F32) - denormal.select(x.like(23.0), 0.0)
     ratio = excess / (excess + 2)
     square, half_square = ratio * ratio, excess * excess * 0.5
-    small = ratio * (half_square + square * _polynomial(square, _ATANH)) + twos * _LN2_LOW
+    small = ratio * (half_square + square * polynomial(square, _ATANH)) + twos * _LN2_LOW
     result = twos * _LN2_HIGH + (excess - (half_square - small))
     result = (x < math.inf).select(result, x)
     return (x > 0).select(result, x.eq(0).select(x.like(-math.inf), math.nan))
 
 
-def _fused_polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def _fusedpolynomial(x: Value, coefficients: Sequence[float]) -> Value:
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = fma(total, x, x.like(coefficient))
@@ -96,7 +96,7 @@ def _fused_polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 def _power_of_two(x: Value) -> tuple[Value, Value]:
     """Two factors of 2ˣ, for x from −127 to 128. The second is 0 at one end and infinite at the other."""
     shifted = x + (_ROUNDER + 127)
-    return _fused_polynomial(x - (shifted - (_ROUNDER + 127)), _EXP2), (shifted.view(I32) << 23).view(F32)
+    return _fusedpolynomial(x - (shifted - (_ROUNDER + 127)), _EXP2), (shifted.view(I32) << 23).view(F32)
 
 
 def _gated(x: Value, twos: Value) -> Value:
@@ -113,7 +113,7 @@ def gelu(x: Value) -> Value:
     """x Φ(x) is max(x, 0) − |x| Φ(−|x|)."""
     size = x.intrinsic("fabs")
     size = size.intrinsic("minnum", _TAIL_IS_ZERO) if x.f.target.arch == "aarch64" else size.min(_TAIL_IS_ZERO)
-    near_one, whole = _power_of_two(_fused_polynomial(size, _LOG_TAIL))
+    near_one, whole = _power_of_two(_fusedpolynomial(size, _LOG_TAIL))
     return fma(-(size * near_one), whole, _at_least(x, -0.0))
 
 
@@ -128,8 +128,8 @@ def cos_sin(phase: Value) -> tuple[Value, Value]:
     centred = phase + (1 << 29)  # its top two bits count the nearest quarter turn
     x = (phase << 2).to(F32) * (2 * math.pi / 2**34)  # what is left, within ±π/4
     square = x * x
-    sin = x * square * _polynomial(square, _SIN) + x
-    cos = square * _polynomial(square, _COS) + 1
+    sin = x * square * polynomial(square, _SIN) + x
+    cos = square * polynomial(square, _COS) + 1
     swapped = centred << 1 < 0
     cos, sin = swapped.select(sin, cos), swapped.select(cos, sin)
     return _with_sign_of(centred + (1 << 30), cos), _with_sign_of(centred, sin)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gemm.ir import vector_math
+from gemm.ir import Value, vector_math
 
 from .opdef import FLOAT, Error, OpDef
 
@@ -39,6 +39,13 @@ def _gated(gate: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], n
     return lambda x: np.where(np.isneginf(x), -0.0, x * gate(x))
 
 
+def _tanh(x: Value) -> Value:
+    """Near 0 the quotient would cancel, so there it is Taylor's series."""
+    size, square = x.intrinsic("fabs"), x * x
+    near = size * square * vector_math.polynomial(square, (-1 / 3, 2 / 15, -17 / 315, 62 / 2835)) + size
+    return (size < 0.3).select(near, 1 - 2 / (vector_math.exp(size * 2) + 1)).intrinsic("copysign", x)
+
+
 def _binary(name: str, title: str, operation: Callable[[Any, Any], Any]) -> OpDef:
     return OpDef(name, title, {"lhs": FLOAT, "rhs": FLOAT}, operation, operation)
 
@@ -67,6 +74,8 @@ FLOAT_OPS = (
     _exact("relu", "ReLU", lambda x: np.where(x <= 0, 0, x), lambda x: (x <= 0).select(x.like(0), x)),
     _approximate("expf", "Exponential", np.exp, vector_math.exp, _two_ulp),
     _approximate("logf", "Logarithm", np.log, vector_math.log, _two_ulp),
+    _approximate("sigmoid", "Sigmoid", _sigmoid, lambda x: 1 / (vector_math.exp(-x) + 1)),
+    _approximate("tanh", "Hyperbolic tangent", np.tanh, _tanh),
     _approximate("silu", "SiLU", _gated(_sigmoid), vector_math.silu),
     _approximate("gelu", "GELU", _gated(_normal_share), vector_math.gelu),
     _approximate("gelu_tanh", "GELU, tanh form", _gated(_tanh_share), vector_math.gelu_tanh),

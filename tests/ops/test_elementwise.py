@@ -71,6 +71,8 @@ def test_results_that_c_leaves_undefined(op, lhs, rhs, expected):
     ("op", "expected"),
     [
         ("relu", [0, 0, 2, np.inf]),
+        ("sigmoid", [0, 0.26894142, 0.88079708, 1]),
+        ("tanh", [-1, -0.76159416, 0.96402758, 1]),
         ("silu", [0, -0.26894142, 1.76159416, np.inf]),
         ("gelu", [0, -0.15865525, 1.95449974, np.inf]),
         ("gelu_tanh", [0, -0.15880801, 1.95459769, np.inf]),
