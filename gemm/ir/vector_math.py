@@ -7,9 +7,8 @@ fits, lowest power first.
 import math
 from collections.abc import Sequence
 
-from .floats import fma
 from .target import Target
-from .types import F16, F32, I16, I32
+from .types import F16, F32, F64, I16, I32, I64
 from .value import Value
 
 _SIGN = 0x80000000
@@ -29,6 +28,23 @@ _LOG_TAIL = (
     -1.1648063e-06,
 )  # fmt: skip
 _TAIL_IS_ZERO = 10.9  # there the polynomial is −127
+
+
+def fma(x: Value, y: Value, z: Value | None) -> Value:
+    """x × y + z, rounded once. None is zero."""
+    if z is None:
+        return x * y
+    target = x.f.target
+    if target.arch != "x86_64" or not {"fma", "avx512f"}.isdisjoint(target.features):
+        return x.intrinsic("fma", y, z)
+    # LLVM would call the C library. This is the reference's way: an exact product, and a sum rounded to odd.
+    product, wide_z = x.to(F64) * y.to(F64), z.to(F64)
+    total = product + wide_z
+    of_z = total - product
+    lost = (product - (total - of_z)) + (wide_z - of_z)
+    bits = total.view(I64)
+    odd = (bits - (bits ^ lost.view(I64)).lshr(63)) | 1
+    return (lost.intrinsic("fabs") > 0).select(odd, bits).view(F64).to(F32)
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
