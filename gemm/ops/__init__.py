@@ -10,21 +10,7 @@ from .tuning import checked_a_type, tune
 from .workbench import MOST_MACS, Workbench, random_a
 
 __all__ = [
-    "ELEMENTWISE_OPS",
-    "MOST_MACS",
-    "Graph",
-    "LoneStep",
-    "MatMul",
-    "Product",
-    "Rope",
-    "Workbench",
-    "bind_elementwise",
-    "bind_rope_with_weights",
-    "checked_a_type",
-    "elementwise",
-    "product_of",
-    "program_of",
-    "random_a",
-    "rope_with_weights",
-    "tune",
+    "ELEMENTWISE_OPS", "MOST_MACS", "Graph", "LoneStep", "MatMul", "Product", "Rope", "Workbench", "bind_elementwise",
+    "bind_rope_with_weights", "checked_a_type", "elementwise", "product_of", "program_of", "random_a",
+    "rope_with_weights", "tune",
 ]  # fmt: skip

@@ -6,6 +6,7 @@ from .opdef import OpDef
 from .step import MAX_STEPS, OPS, Step, chain_inputs, head_step, result_type, value_checks, value_types
 
 __all__ = [
-    "DEFAULT_OPERANDS", "MAX_STEPS", "OPS", "POSITIONS", "PRODUCT", "Epilogue", "OpDef", "Step", "apply_step", "chain_inputs", "head_step",
-    "operand_array", "parse_epilogue", "parse_step", "result_type", "step_agrees", "value_checks", "value_types",
+    "DEFAULT_OPERANDS", "MAX_STEPS", "OPS", "POSITIONS", "PRODUCT", "Epilogue", "OpDef", "Step", "apply_step",
+    "chain_inputs", "head_step", "operand_array", "parse_epilogue", "parse_step", "result_type", "step_agrees",
+    "value_checks", "value_types",
 ]  # fmt: skip
