@@ -10,7 +10,6 @@ from gemm.cpu import Cpu
 from gemm.export import Bundle, WantedProduct, Workload, make_bundle
 from gemm.ops import Product as EngineProduct
 from gemm.spec import Problem
-from gemm.spec.epilogue import Epilogue, parse_epilogue
 from gemm.spec.stages import stage_from_keywords
 from gemm.steps import Epilogue, parse_epilogue
 
