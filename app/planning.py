@@ -8,8 +8,9 @@ from pydantic import Field
 
 from gemm.cpu import Cpu
 from gemm.plan import Prediction, Rates, Roofline, Tile, arm_gemm, choose, describe, predict_beside, round_up, tile_of
-from gemm.spec import Accumulate, Dequantize, Problem, Requantize, Workload
+from gemm.spec import Encoding, Problem, Workload
 
+from .errors import refusal
 from .schemas.base import Positive, Reply, examples
 from .schemas.epilogue import Steps, n_multiple
 from .schemas.host import Processor, describe_cpu
@@ -17,7 +18,6 @@ from .schemas.plan import DescribedPlan, TileSpec
 from .schemas.problem import ProblemRequest, Sizes
 from .schemas.quant import Quant
 
-_STAGES = {Accumulate: "accumulate", Dequantize: "dequantize", Requantize: "requantize"}
 FOREIGN_TILE = (
     "Blocks, window and packed_bytes are for the tile given. The other fields describe gemmtune's own kernel with "
     "those blocks."
@@ -34,8 +34,11 @@ class PlanRequest(ProblemRequest):
     tile: TileSpec | None = Field(default=None, description="Plan for another library's kernel, which has this tile")
     threads: Positive | None = Field(default=None, description="The most to use; all the CPU's cores unless given")
     cold: bool = Field(default=False, description="The weights come from memory on every call, as in a large model")
-    a_dtype: Literal["int8", "uint8", "float32", "float16"] = Field(
-        default="int8", description="A float A is quantized in each call"
+    encoding: str = Field(
+        default="int8", max_length=40, description="Of the weights: int8, a GGUF type such as Q4_K, or like nbits4-32z"
+    )
+    a_dtype: Literal["int8", "uint8", "float32", "float16"] | None = Field(
+        default=None, description="A float A is quantized in each call. It is int8, or float32 for grouped weights."
     )
     quant: Quant | None = Field(
         default=None,
@@ -44,14 +47,19 @@ class PlanRequest(ProblemRequest):
     epilogue: Steps | None = Field(default=None, description="With RoPE, an n block holds whole heads")
 
     def workload(self) -> Workload:
-        problem, is_float = self.problem(), self.a_dtype.startswith("float")
-        stage, c_dtype = ("dequantize", "float32") if is_float else ("requantize", self.a_dtype)
+        problem, encoding = self.problem(), Encoding.named(self.encoding)
+        a_dtype = self.a_dtype or ("float32" if encoding.is_grouped else "int8")
+        is_float = a_dtype.startswith("float")
+        if encoding.is_grouped and not is_float:
+            raise refusal("a_dtype", f"must be float32 or float16 for weights in {encoding.name}, not {a_dtype}")
+        stage, c_dtype = ("dequantize", "float32") if is_float else ("requantize", a_dtype)
         if self.quant:
             given = self.quant.stage_for(problem)
-            stage, c_dtype = _STAGES[type(given)], given.out_type("int8").name
+            stage, c_dtype = given.kind, given.out_type("int8").name
         return Workload(
             problem,
-            a_dtype=self.a_dtype,
+            a_dtype=a_dtype,
+            encoding=encoding,
             stage=stage,
             c_dtype=c_dtype,
             steps=tuple(step["op"] for step in self.epilogue or ()),
@@ -95,10 +103,12 @@ class PlansReply(Reply):
 def plans_for(request: PlanRequest, rates: Rates | None) -> PlansReply:
     """`rates` are this host's measured ones, if it has any."""
     workload, cpu, foreign = request.workload(), request.target_cpu(), request.tile and request.tile.tile()
+    if foreign and workload.encoding.is_grouped:
+        raise refusal("tile", f"is for a kernel of arm_gemm's kind, whose weights are bytes and not {request.encoding}")
     problem, heads, rates = workload.problem, workload.n_multiple, None if request.cpu else rates
     if foreign:
         workload = dataclasses.replace(workload, n_multiple=math.lcm(heads, foreign.out_width))
-    tile = foreign or tile_of(choose(workload, cpu), cpu)
+    tile = foreign or tile_of(choose(workload, cpu), cpu, workload.encoding)
     blockings = {rule: arm_gemm.blocking(rule, problem, tile, cpu.l1_bytes, cpu.l2_bytes) for rule in arm_gemm.RULES}
     blocks = {
         rule: {"k_block": each.k_block, "n_block": round_up(each.n_block, math.lcm(tile.out_width, heads))}
@@ -108,7 +118,9 @@ def plans_for(request: PlanRequest, rates: Rates | None) -> PlansReply:
     plans = {name: _described(workload, prediction, cpu) for name, prediction in predictions.items()}
     # A rule's own figures, exactly as arm_gemm has them, go over those of our kernel when it takes these blocks.
     for rule, blocking in blockings.items():
-        plans[rule] |= _for_tile(problem, tile, **blocks[rule]) | {"source": rule, "warnings": blocking.warnings}
+        plans[rule] |= {"source": rule, "warnings": blocking.warnings}
+        if not workload.encoding.is_grouped:  # arm_gemm has no such weights
+            plans[rule] |= _for_tile(problem, tile, **blocks[rule])
     model = predictions["model"]
     if foreign:
         plans["model"] |= _for_tile(problem, tile, round_up(model.plan.k_block, tile.k_unroll), model.plan.n_block)

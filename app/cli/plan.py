@@ -15,7 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_problem(parser)
     options.add_target(parser)
     parser.add_argument("--cold", action="store_true", help="predict with the weights out of cache")
-    parser.add_argument("--a-dtype", choices=("int8", "uint8", "float32", "float16"), help="(default: int8)")
+    parser.add_argument("--a-dtype", choices=("int8", "uint8", "float32", "float16"), help="of the activations")
+    parser.add_argument("--encoding", help="of the weights, such as Q4_K or nbits4-32z (default: int8)")
     parser.add_argument("--tile", type=_tile, metavar="HxWxU", help="plan for another library's tile, such as 4x16x4")
     parser.add_argument("--epilogue", type=options.json_value, metavar="JSON", help="a list of fused steps, or @FILE")
 

@@ -9,7 +9,7 @@ from rich.progress import track
 
 from gemm.cpu import host
 from gemm.spec import Problem
-from gemm.tune.calibration import calibrate
+from gemm.tune import calibration
 
 from .. import limits
 from ..errors import refusal
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--threads", type=int, action="append", help="may be repeated (default: 1, and all cores)")
     parser.add_argument("--tune", type=float, default=2, metavar="S", help="seconds a shape, or 0 (default: 2)")
-    parser.add_argument("--rounds", type=int, default=11, help="turns that each contestant takes (default: 11)")
+    parser.add_argument("--rounds", type=int, default=11, help="the most turns for each contestant (default: 11)")
     parser.add_argument("--peer", choices=PEERS, action="append", help="may be repeated (default: all)")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="also write the JSON there")
@@ -53,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
         limits.check_product(settings, Problem(*shape), max(request.threads))
     if args.output and (args.output.is_dir() or not args.output.parent.is_dir()):  # before minutes of racing
         raise refusal("output", f"must be a file in a folder that exists, not {args.output}")
-    machine, errors = Machine.this(calibrate()), display.console(stderr=True)
+    machine, errors = Machine.this(calibration.calibrate()), display.console(stderr=True)
     races = list(itertools.product(dict.fromkeys(request.threads), request.shapes))
     # No thread of the progress bar may wake up during a timing.
     shown = track(races, "Racing", auto_refresh=False, console=errors, transient=True, disable=not errors.is_terminal)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gemm.cpu import host
 from gemm.plan import choose, predict
-from gemm.tune.calibration import calibrate
+from gemm.tune import calibration
 
 from ..schemas.plan import PlanReply
 from .contest import Contest
@@ -44,7 +44,7 @@ def race(contest: Contest, threads: int, tune_s: float, rounds: int, peer_names:
         plan=PlanReply(**plan.to_dict()),
         median_s=medians[plan],
         untuned_s=medians[untuned],
-        predicted_s=predict(workload, host(), calibrate(), plan).seconds,
+        predicted_s=predict(workload, host(), calibration.calibrate(), plan).seconds,
         gops=contest.operations / medians[plan] / 1e9,
         error_steps=error_steps,
         peers=[

@@ -11,7 +11,7 @@ from typing import Any
 from gemm.spec.errors import BadTypeError, BadValueError
 
 from .caches import parse_size
-from .description import CoreCosts, Cpu
+from .description import CacheSpeeds, CoreCosts, Cpu
 
 Part = tuple[int, int]  # implementer and part number, from an Arm core's MIDR register
 
@@ -95,6 +95,7 @@ def _build(name: str, own: dict[str, Any], entries: dict[str, Any], sources: dic
         memory_bytes_per_s=figures["memory_bytes_per_s"],
         core_memory_bytes_per_s=figures["core_memory_bytes_per_s"],
         costs=CoreCosts(**figures.get("costs", {})),
+        cache_speeds=CacheSpeeds(**figures.get("cache_speeds", {})),
     )
     inherited = [field for field in core.get("unverified", ()) if field not in own]
     return Preset(

@@ -7,6 +7,8 @@ from typing import NamedTuple
 class CoreCosts(NamedTuple):
     """The cycles that a core spends around the inner loop, with its data in L1. A vector is one of 32-bit values."""
 
+    operand_fetch: float = 1  # how much of the inner loop's loss to loads, as its method states it, this core has
+    thin_operand_fetch: float = 1  # the same where each vector of B is used only once or twice
     call: float = 100
     item: float = 150  # in each k block
     tile: float = 14
@@ -17,8 +19,20 @@ class CoreCosts(NamedTuple):
     quantized_value: float = 0.5  # beyond its packing
     finished_row: float = 6  # in each n block
     finished_vector: float = 2
+    direct_strip: float = 40  # these three stand for storing and finishing where a tile goes straight to C
+    direct_tile: float = 14
+    direct_vector: float = 2
     requantized_vector: float = 1.5  # beyond its finishing
     step_vector: float = 4  # for each step of an epilogue
+
+
+class CacheSpeeds(NamedTuple):
+    """Of one core. No maker states them, so they are estimates except where a preset says that they were measured."""
+
+    l1_bytes_per_cycle: float = 128
+    l2_bytes_per_cycle: float = 28
+    l3_bytes_per_cycle: float = 18
+    exposed: float = 0.15  # of the time of a transfer that could hide behind arithmetic, the share that shows
 
 
 @dataclass(frozen=True)
@@ -47,3 +61,4 @@ class Cpu:
     memory_bytes_per_s: float = 0.0  # all cores together
     core_memory_bytes_per_s: float = 0.0  # what one core can draw
     costs: CoreCosts = CoreCosts()  # noqa: RUF009 (it is immutable)
+    cache_speeds: CacheSpeeds = CacheSpeeds()  # noqa: RUF009

@@ -52,10 +52,11 @@ def predict_beside(
     """
     planned, rows = of_class(workload), workload.problem.rows
     plans = {"model": choose(planned, cpu)}
-    kernel, costs = find_kernel(plans["model"].kernel, cpu, workload.encoding), CostModel(planned, cpu)
+    kernel = find_kernel(plans["model"].kernel, cpu, workload.encoding)
+    costs = CostModel(planned, cpu).of(kernel)
     shared = {"kernel": kernel.name, "threads": plans["model"].threads}
     plans |= {name: choose(planned, cpu, overrides={**blocks, **shared}) for name, blocks in rivals.items()}
-    seconds = {plan: costs.seconds(kernel, plan) for plan in set(plans.values())}
+    seconds = {plan: costs.seconds(plan) for plan in set(plans.values())}
     plans["model"] = replace(min(plans.values(), key=seconds.__getitem__), source="model")
     first = predict(workload, cpu, rates, refit(plans["model"], kernel, rows))
 

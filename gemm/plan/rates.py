@@ -12,9 +12,7 @@ from .values import ceil_div
 # For a core that has no preset.
 _USUAL_CLOCK_HZ = 3e9
 _MEMORY_BYTES_PER_CYCLE, _CORES_THAT_FILL_MEMORY = 6, 8
-# For every core, since no source gives them.
-_L1_BYTES_PER_CYCLE, _L2_BYTES_PER_CYCLE, _L3_BYTES_PER_CYCLE = 128, 28, 18
-_CORES_THAT_FILL_L3 = 16
+_CORES_THAT_FILL_L3 = 16  # an estimate for every CPU, since no source gives it
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,6 @@ class Rates:
 class Supply(NamedTuple):
     """The seconds that one thread waits for a byte from each level, while all the threads fetch."""
 
-    l1: float
     l2: float
     l3: float
     memory: float
@@ -48,8 +45,8 @@ def nominal_rates(cpu: Cpu) -> Rates:
     memory = figures.core_memory_bytes_per_s or _MEMORY_BYTES_PER_CYCLE * clock
     return Rates(
         macs_per_s=macs_per_cycle(best(cpu), cpu) * clock,
-        l2_bytes_per_s=max(_L2_BYTES_PER_CYCLE * clock, memory),
-        l3_bytes_per_s=max(_L3_BYTES_PER_CYCLE * clock, memory),
+        l2_bytes_per_s=max(figures.cache_speeds.l2_bytes_per_cycle * clock, memory),
+        l3_bytes_per_s=max(figures.cache_speeds.l3_bytes_per_cycle * clock, memory),
         memory_bytes_per_s=memory,
         shared_memory_bytes_per_s=figures.memory_bytes_per_s or _CORES_THAT_FILL_MEMORY * memory,
     )
@@ -77,11 +74,11 @@ def peak_macs_per_s(kernel: Kernel, cpu: Cpu, threads: int, cycle_s: float) -> f
     return units * macs_per_cycle(kernel.isa, cpu) / cycle_s / kernel.method.costs.multiplies
 
 
-def supply(rates: Rates, threads: int, cycle_s: float) -> Supply:
+def supply(rates: Rates, threads: int) -> Supply:
     """`threads` are those that run at once."""
     memory = min(rates.memory_bytes_per_s, rates.shared_memory_bytes_per_s / threads)
     l3 = max(rates.l3_bytes_per_s * min(_CORES_THAT_FILL_L3 / threads, 1), memory)
-    return Supply(cycle_s / _L1_BYTES_PER_CYCLE, 1 / rates.l2_bytes_per_s, 1 / l3, 1 / memory)
+    return Supply(1 / rates.l2_bytes_per_s, 1 / l3, 1 / memory)
 
 
 def l2_share(cpu: Cpu, threads: int) -> int:

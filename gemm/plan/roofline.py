@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from gemm.cpu import Cpu
+from gemm.cpu import Cpu, with_figures
 from gemm.isa import Kernel
 from gemm.spec import Workload
 from gemm.spec.errors import BadValueError
@@ -72,12 +72,13 @@ def roofline_for(workload: Workload, kernel: Kernel, threads: int, cpu: Cpu, rat
     """The data come from the nearest caches that hold them from call to call, and cold weights from memory."""
     known, threads = rates or nominal_rates(cpu), min(threads, cpu.cores)
     cycle_s = cycle_seconds(cpu, known)
-    source = supply(known, threads, cycle_s)
+    source = supply(known, threads)
     nbytes = workload.weight_bytes + activation_bytes(workload)
     past_l1 = missed(nbytes, threads * cpu.l1_bytes)
     past_l2 = min(past_l1, missed(nbytes, threads * l2_share(cpu, threads)))
     past_l3 = min(past_l2, missed(nbytes, outer_bytes(cpu, threads)))
-    cached_byte_s = (1 - past_l1) * source.l1 + source.seconds(past_l1, past_l2, past_l3)
+    l1_byte_s = cycle_s / with_figures(cpu).cache_speeds.l1_bytes_per_cycle
+    cached_byte_s = (1 - past_l1) * l1_byte_s + source.seconds(past_l1, past_l2, past_l3)
     cold_bytes = workload.weight_bytes * workload.cold
     seconds = (cold_bytes * source.memory + (nbytes - cold_bytes) * cached_byte_s) / threads
     return roofline(workload, peak_macs_per_s(kernel, cpu, threads, cycle_s), nbytes / seconds, predicted=not rates)

@@ -1,7 +1,5 @@
 """The `model` rule plans once for a class of row counts, so that a new M costs only a refit."""
 
-import dataclasses
-
 from gemm.isa import Kernel
 from gemm.spec import Problem, Workload
 
@@ -23,7 +21,7 @@ def of_class(workload: Workload) -> Workload:
     problem = workload.problem
     if problem.m == (rows := row_class(problem.rows)):
         return workload
-    return dataclasses.replace(workload, problem=Problem(rows, problem.n, problem.k, 1, problem.multi))
+    return workload.with_problem(Problem(rows, problem.n, problem.k, 1, problem.multi))
 
 
 def refit(plan: Plan, kernel: Kernel, rows: int) -> Plan:

@@ -7,6 +7,7 @@ that is smaller than that distance. `python -m bench.arm.blocking` checks this a
 from typing import NamedTuple
 
 from gemm.cpu import Cpu
+from gemm.ir import CACHE_LINE
 from gemm.isa import Kernel
 from gemm.spec import Workload
 
@@ -45,6 +46,7 @@ class Walk(NamedTuple):
     items: int
     threads: int  # that have an item
     packs: float  # how often each block of A is packed; 0 if it is read in place
+    direct: float  # the share of the sums that go from their registers straight to C
 
     @classmethod
     def of(cls, workload: Workload, kernel: Kernel, plan: Plan) -> "Walk":
@@ -52,11 +54,34 @@ class Walk(NamedTuple):
         row_blocks, column_blocks = -(-problem.rows // plan.m_block), -(-problem.n // plan.n_block)
         k_blocks, items = -(-problem.k // plan.k_block), problem.multi * row_blocks * column_blocks
         threads, packs = min(plan.threads, items), column_blocks
-        if not plan.pack_a and kernel.can_read_a_in_place and workload.a_itemsize == 1:
+        if not plan.pack_a and can_leave_a_in_place(workload, kernel):
             packs = 0
         elif plan.order == "columns" or row_blocks == k_blocks == 1:
             packs = min(packs, ceil_div(threads, row_blocks * problem.multi))
-        return cls(row_blocks, column_blocks, k_blocks, items, threads, packs)
+        return cls(
+            row_blocks,
+            column_blocks,
+            k_blocks,
+            items,
+            threads,
+            packs,
+            direct_share(workload, kernel) if k_blocks == 1 else 0,
+        )
+
+
+def can_leave_a_in_place(workload: Workload, kernel: Kernel) -> bool:
+    """A is what the kernel multiplies, in whole steps, and no sums of its rows are needed."""
+    is_as_packed = workload.a_dtype == ("int8" if kernel.method.a_signed else "uint8")
+    has_whole_steps = workload.problem.k % kernel.isa.layout.k_step == 0
+    return kernel.can_read_a_in_place and is_as_packed and has_whole_steps and workload.encoding.zero_points == "none"
+
+
+def direct_share(workload: Workload, kernel: Kernel) -> float:
+    """Where K is one block, whole tiles skip the sums in scratch."""
+    if not getattr(kernel.method, "finishes_tiles", False) or workload.steps:
+        return 0
+    rows, n = workload.problem.rows, workload.problem.n
+    return (1 - rows % kernel.out_height / rows) * (1 - n % kernel.out_width / n)
 
 
 def missed(distance: float, cache_bytes: float) -> float:
@@ -83,7 +108,7 @@ def traffic_of(workload: Workload, kernel: Kernel, plan: Plan, cpu: Cpu) -> Traf
 def flows(workload: Workload, kernel: Kernel, plan: Plan, walk: Walk, cpu: Cpu) -> Flows:
     problem, method, layout = workload.problem, kernel.method, kernel.isa.layout
     multi, rows, n, k = problem.multi, problem.rows, problem.n, problem.k
-    row_blocks, column_blocks, k_blocks, items, threads, packs = walk
+    row_blocks, column_blocks, k_blocks, items, threads, packs, direct = walk
     by_columns = plan.order == "columns" or row_blocks == 1
     keeps_a = plan.order == "columns" or k_blocks == 1
     a_itemsize, c_itemsize = workload.a_itemsize, workload.c_itemsize
@@ -94,7 +119,11 @@ def flows(workload: Workload, kernel: Kernel, plan: Plan, walk: Walk, cpu: Cpu) 
     a_tile, b_strip = method.operand_bytes(kernel, depth)
     a_tile *= min(m_block / kernel.out_height, 1)
     a_block = method.packed_a_bytes(kernel, plan.m_block, depth) * m_block / plan.m_block
-    a_rows, sums, c_block = m_block * k * a_itemsize, 4 * m_block * n_block, m_block * n_block * c_itemsize
+    a_rows, sums, c_block = (
+        m_block * k * a_itemsize,
+        4 * m_block * n_block * (1 - direct),
+        m_block * n_block * c_itemsize,
+    )
     b_column = layout.column_bytes(round_up(k, layout.k_step)) + _COLUMN_BYTES
     b_block, b_whole = n_block * b_column, n * b_column
     a_held = a_block * (k_blocks if keeps_a else 1) if packs else 0
@@ -102,10 +131,9 @@ def flows(workload: Workload, kernel: Kernel, plan: Plan, walk: Walk, cpu: Cpu) 
 
     # What a thread touches in one strip, in one k block, in one item, and in the whole call.
     packs_each_item = packs == column_blocks
-    in_strip = a_block + b_strip + 4 * m_block * kernel.out_width
+    in_strip = a_block + b_strip + m_block * max(4 * kernel.out_width * (1 - direct), CACHE_LINE)
     in_k_block = a_block + (b_block + a_rows * packs_each_item) / k_blocks + sums
     in_item = a_held + a_rows * (packs_each_item or not packs) + b_block + sums + c_block
-    per_thread = items / threads
     if by_columns:
         b_owners = min(threads / multi, row_blocks)
         a_owners = min(threads / multi / row_blocks, column_blocks)
@@ -121,17 +149,23 @@ def flows(workload: Workload, kernel: Kernel, plan: Plan, walk: Walk, cpu: Cpu) 
 
     # Each flow is a list of (bytes, distance). What threads share comes from memory once for all of them.
     a_reads = max(packs, 1)
-    packed, all_sums = multi * row_blocks * k_blocks * a_block, 4 * multi * rows * n * method.costs.sums_passes
+    packed, all_sums = (
+        multi * row_blocks * k_blocks * a_block,
+        4 * multi * rows * n * method.costs.sums_passes * (1 - direct),
+    )
     rereads = multi * (-(-rows // kernel.out_height) - row_blocks) * b_whole * method.costs.b_reads
+    between_packs = in_k_block if not keeps_a else in_item if packs_each_item else between_bs
     inner = (
         (rereads, a_tile + b_strip),
         (packed * (strips - column_blocks), in_strip),
-        (packed * packs, in_item if keeps_a else in_k_block),  # as it is written
+        (packed * packs, between_packs),  # as it is written
         (packed * packs, (a_block + a_rows / k_blocks) * 0.75 + b_strip),  # its first strip after that
         (packed * (column_blocks - a_reads), in_item if by_columns else between_as),
         (all_sums * (k_blocks - 1), in_k_block),
         (all_sums, (in_k_block + sums + c_block) / 2 if k_blocks == 1 else sums + c_block + in_k_block / 2),
-        (all_sums * (per_thread > 1), (in_k_block + sums + c_block) / 2),
+        (all_sums, (in_k_block + sums + c_block) / 2 if items > threads else in_call),
+        (multi * (rows - row_blocks) * n * _COLUMN_BYTES * (1 - direct), n_block * (_COLUMN_BYTES + 4 + c_itemsize)),
+        (multi * c_whole * direct * (CACHE_LINE / (kernel.out_width * c_itemsize) - 1), in_strip),  # a line of C again
     )
     l1, l2, outer = cpu.l1_bytes, l2_share(cpu, threads), outer_bytes(cpu, threads)
     l3 = outer / threads
@@ -144,7 +178,8 @@ def flows(workload: Workload, kernel: Kernel, plan: Plan, walk: Walk, cpu: Cpu) 
                 inner_l3 += nbytes * min(share, missed(distance, l3))
 
     def uses(nbytes: float, distance: float, shared_distance: float, sharers: float = 1) -> Misses:
-        past_l1 = missed(distance, l1)
+        if not nbytes or not (past_l1 := missed(distance, l1)):
+            return 0, 0, 0
         past_l2 = min(past_l1, missed(distance, l2))
         return nbytes * past_l1, nbytes * past_l2, nbytes * min(past_l2, missed(shared_distance, outer) / sharers)
 

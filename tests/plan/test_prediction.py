@@ -76,3 +76,11 @@ def test_measured_rates_serve_both_the_prediction_and_the_roofline():
     assert not prediction.roofline.predicted
     assert prediction.roofline.least_s == pytest.approx(4096**2 / 3e9, rel=0.01)
     assert prediction.seconds == pytest.approx(prediction.roofline.least_s, rel=0.15)
+
+
+def test_four_bit_weights_are_read_in_about_half_the_time():
+    body = {"m": 1, "n": 4096, "k": 4096, "cpu": "zen4", "cold": True, "a_dtype": "float32"}
+    whole, halves = (plans_for(PlanRequest(**body, encoding=name), None) for name in ("int8", "q4_0"))
+    assert halves.roofline.least_s / whole.roofline.least_s == pytest.approx(18 / 32, rel=0.01)
+    assert halves.roofline.least_s <= halves.plans.model.predicted_s < 0.7 * whole.plans.model.predicted_s
+    assert halves.plans.arm_gemm.packed_bytes == halves.plans.model.packed_bytes < 0.6 * 4096**2
