@@ -71,9 +71,10 @@ class KernelCosts:
             tiles * core.tile * costs.tile / _PLAIN.tile
             + vectors * core.stored_vector * costs.stored_vector / _PLAIN.stored_vector
         )
-        self._finishing = self._rows * n / lanes * (core.finished_vector + core.step_vector * len(workload.steps))
+        self._finishing = self._rows * n / lanes * core.finished_vector
         self._finishing_directly = tiles * core.direct_tile + vectors * core.direct_vector
-        self._requantizing = self._rows * n / lanes * core.requantized_vector * (workload.stage == REQUANTIZE)
+        later_steps = core.requantized_vector * (workload.stage == REQUANTIZE) + core.step_vector * len(workload.steps)
+        self._after_sums = self._rows * n / lanes * later_steps
         quantizes = workload.a_itemsize > 1 and not workload.encoding.is_grouped  # whose methods state this cost
         self._packed_value = core.packed_value + costs.packed_value - _PLAIN.packed_value
         self._packed_value += core.quantized_value * quantizes
@@ -105,7 +106,7 @@ class KernelCosts:
             + k * self._multiplying_per_k
             + direct * self._finishing_directly
             + (1 - direct) * through_scratch
-            + self._requantizing
+            + self._after_sums
         )
 
     def seconds(self, plan: Plan, unless_over: float = math.inf) -> float:

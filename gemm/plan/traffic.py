@@ -12,6 +12,7 @@ from gemm.isa import Kernel
 from gemm.spec import Workload
 
 from .rates import l2_share
+from .scratch import goes_direct
 from .values import Plan, ceil_div, round_up
 
 _COLUMN_BYTES = 12  # of the terms and scales that finish one column
@@ -77,8 +78,8 @@ def can_leave_a_in_place(workload: Workload, kernel: Kernel) -> bool:
 
 
 def direct_share(workload: Workload, kernel: Kernel) -> float:
-    """Where K is one block, whole tiles skip the sums in scratch."""
-    if not getattr(kernel.method, "finishes_tiles", False) or workload.steps:
+    """Where K is one block: the last rows and columns, which are no whole tile, go through scratch all the same."""
+    if not goes_direct(kernel, workload, workload.problem.k):
         return 0
     rows, n = workload.problem.rows, workload.problem.n
     return (1 - rows % kernel.out_height / rows) * (1 - n % kernel.out_width / n)
