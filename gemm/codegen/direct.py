@@ -6,7 +6,7 @@ short it has only the whole tile. The last rows and columns go through scratch.
 
 from collections.abc import Callable
 
-from gemm.ir import I32, I64, PTR, Args, Module, Value, join
+from gemm.ir import CACHE_LINE, I32, I64, PTR, Args, Module, Value, join
 from gemm.isa import Kernel
 from gemm.plan.scratch import RECORD_BYTES
 
@@ -48,6 +48,7 @@ def direct_function(
     tiles = Tiles(f, kernel, a_row_stride if a_spec.in_place else None, depth, prefetch)
     panels = [b + panel_stride * index for index in range(width // panel)]
 
+    line_share = CACHE_LINE // kernel.isa.layout.k_step
     terms = method.spread((args.pointer("column_terms") + first * 4).load(I32 * width))
     starts = f.stack(terms.type.nbytes, 16)
     starts.store(terms)
@@ -58,7 +59,10 @@ def direct_function(
             # Volatile, or LLVM would load each once and copy it, which takes the pipes that multiply.
             address = starts + 4 * method.lanes * index % terms.type.nbytes
             sums.append(f.emit(zero.type, f"load volatile {zero.type}, {address}, align 16"))
-        sums = tiles.add_products(height, a + each.index * tiles.bytes_per_row, panels, sums)
+        # The first tiles each fetch a part of the next strip, which follows this one.
+        part = (each.index // height).min(width // line_share - 1)
+        wanted = b + (part * line_share + width) * depth
+        sums = tiles.add_products(height, a + each.index * tiles.bytes_per_row, panels, sums, wanted)
         vectors: dict[int, list[Value]] = {row: [] for row in range(height)}
         for row, _, vector in method.results(f, height, width, sums):
             vectors[row].append(vector)

@@ -61,7 +61,10 @@ class Tiles:
         self.bytes_per_row = depth * itemsize if a_row_stride is None else a_row_stride
         self.row_stride = f.integer(kernel.a_chunk * itemsize if a_row_stride is None else a_row_stride)
 
-    def add_products(self, height: int, a: Value, panels: list[Value], sums: list[Value]) -> list[Value]:
+    def add_products(
+        self, height: int, a: Value, panels: list[Value], sums: list[Value], wanted: Value | None = None
+    ) -> list[Value]:
+        """Each turn also fetches one more line from `wanted` on, into L2."""
         f, kernel = self._f, self._kernel
         method, layout, width = kernel.method, kernel.isa.layout, len(panels) * kernel.isa.layout.width
         with f.loop(0, self._depth, layout.k_step, carry=sums, nonempty=True) as loop:
@@ -70,6 +73,8 @@ class Tiles:
             for panel in b_now if self._prefetch else ():
                 for line in range(0, layout.k_step * layout.width, CACHE_LINE):
                     f.prefetch(panel + (self._prefetch + line))
+            if wanted is not None:
+                f.prefetch(wanted + loop.index * (CACHE_LINE // layout.k_step), level=2)
             a_rows = [a_now + self.row_stride * row for row in range(height)]
             chunk_stride = kernel.a_chunk * self._bytes_per_k
             step = Step(

@@ -54,6 +54,7 @@ def prepare_function(module: Module, kernel: Kernel, spec: InputSpec) -> str:
     k_step, itemsize, height = kernel.isa.layout.k_step, kernel.method.a_type.nbytes, kernel.out_height
     tile_bytes = ((depth + (k_step - 1)) & -k_step) * (height * itemsize)
     group = (f.integer(_HOT_VALUES) // args.integer("k")).max(2) & -2 if spec.is_float else rows
+    ahead = group * args.integer("a.row") if spec.is_float and not spec.strided else None
     with f.loop(0, rows, group, nonempty=True) as each:
         count, own_records = (rows - each.index).min(group), records + each.index * RECORD_BYTES
         if spec.per_row:
@@ -65,7 +66,7 @@ def prepare_function(module: Module, kernel: Kernel, spec: InputSpec) -> str:
             with each_row(f, args, first_row + each.index, count) as row:
                 index, record = each.index + row.index, own_records + row.index * RECORD_BYTES
                 target = packed + (index // height * tile_bytes + index % height * (kernel.a_chunk * itemsize))
-                _pack_row(f, kernel, spec, a, a.row(row), target, record, first_k, depth)
+                _pack_row(f, kernel, spec, a, a.row(row), target, record, first_k, depth, ahead)
     return f.name
 
 
@@ -101,8 +102,9 @@ def _copy_rows(
 
 def _pack_row(
     f: Function, kernel: Kernel, spec: InputSpec, a: Tensor, source: Value, target: Value, record: Value,
-    first_k: Value, depth: Value,
+    first_k: Value, depth: Value, ahead: Value | None,
 ) -> None:  # fmt: skip
+    """`ahead` is the distance to the row that is fetched meanwhile."""
     method, k_step, chunk = kernel.method, kernel.isa.layout.k_step, kernel.a_chunk
     stride, shift = kernel.out_height * method.a_type.nbytes, stored_shift(kernel, spec.dtype)
     signed = spec.dtype != "uint8" if method.a_type == I16 else method.a_signed
@@ -126,6 +128,8 @@ def _pack_row(
     def pack_all(convert: quantize.Converter) -> None:
         whole = depth & -k_step
         with f.loop(0, whole, k_step, carry=[f.constant(I32 * (k_step // 2), 0)] * len(fields)) as loop:
+            if ahead is not None:  # finding a range has no arithmetic to hide a fetch behind
+                f.prefetch(source + ahead + (first_k + loop.index) * (2 if spec.dtype == "float16" else 4))
             more = pack(loop.index, convert(spec.load(a, source, first_k + loop.index, k_step)))
             loop.carry(*(total + part for total, part in zip(loop.carried, more, strict=True)))
         note(loop.results, keeps=first_k.ne(0))

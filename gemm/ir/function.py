@@ -105,8 +105,8 @@ class Function:
             self._head.append(line)
         return slot
 
-    def prefetch(self, address: Value) -> None:
-        self.write(f"call void @llvm.prefetch.p0({address}, i32 0, i32 3, i32 1)")
+    def prefetch(self, address: Value, level: int = 1) -> None:
+        self.write(f"call void @llvm.prefetch.p0({address}, i32 0, i32 {4 - level}, i32 1)")
 
     def _label(self) -> str:
         return self._name("b")
