@@ -25,6 +25,8 @@ MINILM, BERT = "Xenova/all-MiniLM-L6-v2", "google-bert/bert-base-uncased"
 FOLDER = Path(os.environ.get("GEMMTUNE_BENCH_MODELS", Path(__file__).resolve().parents[2] / ".cache/models"))
 PAST_TOKENS = 128  # before a decoded token
 
+logging.getLogger().setLevel(logging.ERROR)  # the quantizers turn on the log of every node and request
+
 Arrays = dict[str, np.ndarray]
 
 
@@ -58,7 +60,6 @@ def _dynamic(name: str, original: Callable[[], Path]) -> Path:
 
 def _four_bits(name: str, original: Callable[[], Path]) -> Path:
     def make(path: Path) -> None:
-        logging.disable(logging.INFO)  # the quantizer logs every node
         quantizer = MatMulNBitsQuantizer(onnx.load(original()), block_size=32, is_symmetric=True, accuracy_level=4)
         quantizer.process()
         onnx.save(quantizer.model.model, path)
