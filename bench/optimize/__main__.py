@@ -57,10 +57,9 @@ def speed(model: Model, folder: Path, args: argparse.Namespace) -> bool:
             ratio = median_interval((before / after).tolist())
             met &= ratio.median >= target
             print(
-                f"  {threads} threads, {tokens:4} tokens: {np.median(before) * 1e3:8.2f} ms to {np.median(after) * 1e3:8.2f}"
-                f" ms, {ratio.median:.2f}x ({ratio.low:.2f} to {ratio.high:.2f}); target {target}x"
-                + ", missed"
-                * (ratio.median < target),
+                f"  {threads} threads, {tokens:4} tokens: {np.median(before) * 1e3:8.2f} ms to "
+                f"{np.median(after) * 1e3:8.2f} ms, {ratio.median:.2f}x ({ratio.low:.2f} to {ratio.high:.2f}); "
+                f"target {target}x" + ", missed" * (ratio.median < target),
                 flush=True,
             )
     return met
