@@ -14,6 +14,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers as hf
@@ -37,7 +38,9 @@ def write_defaults() -> None:
     for family in sorted(name for name, row in FAMILIES.items() if row.described or row.rope == "neox"):
         whole = hf.CONFIG_MAPPING[family]()
         own = declared(family) if "text_config" not in declared(family) else declared(f"{family}_text")
-        values = {key: value for key, value in own.items() if key in read and isinstance(value, int | float | str)}
+        values: dict[str, Any] = {
+            key: value for key, value in own.items() if key in read and isinstance(value, int | float | str)
+        }
         if rope := getattr(whole.get_text_config(), "rope_parameters", None):
             values |= {"rope_parameters": rope, "max_position_embeddings": own.get("max_position_embeddings")}
         lines.append(f"{json.dumps(family)}: {json.dumps(values, sort_keys=True)}")

@@ -1,5 +1,6 @@
 """Every family's row, by its `model_type`."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,7 +28,7 @@ FAMILIES: dict[str, Family] = {
 
 
 def _model_type(given: Mapping[str, Any]) -> str:
-    return str(given.get("model_type") or "").strip().lower()[:100]
+    return unicodedata.normalize("NFKC", str(given.get("model_type") or "")[:100]).strip(" .\t").lower()
 
 
 def read_config(given: Mapping[str, Any]) -> tuple[ModelConfig, Family | None]:
