@@ -42,8 +42,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     json_flag: dict[str, Any] = {"type": options.json_value, "metavar": "JSON"}
     parser.add_argument("--quant", **json_flag, help="the output stage's keywords, or @FILE")
     parser.add_argument("--epilogue", **json_flag, help="a list of fused steps, or @FILE")
-    parser.add_argument("--a-dtype", choices=("int8", "uint8", "float32"))
+    parser.add_argument("--a-dtype", choices=("int8", "uint8", "float32", "float16"))
     parser.add_argument("--b-dtype", choices=("int8", "uint8"))
+    parser.add_argument("--encoding", help="of weights with group scales, such as Q4_K or nbits4-32z")
+    parser.add_argument("--cold", action="store_true", default=None, help="plan for weights that come from memory")
     parser.add_argument("--plan", **json_flag, help="any fields of a plan")
     parser.add_argument("--loop", **json_flag, action="append", default=[], help="steps with no product; repeatable")
     parser.add_argument("--json", action="store_true", help="print the manifest")
@@ -116,12 +118,14 @@ def _show(bundle: Bundle, output: Path) -> None:
     target, rows = bundle.manifest["target"], []
     for kernel in bundle.manifest["kernels"]:
         if kernel["kind"] == "loop":
-            rows.append((kernel["name"], "any", kernel["steps"], "", "", "predicted"))
+            rows.append((kernel["name"], "any", "", kernel["steps"], "", "", "predicted"))
         for each in kernel.get("plans", ()):
             basis = f"measured: {display.seconds(each['median_s'])}" if each["basis"] == "measured" else "predicted"
             sizes, plan = f"{each['m']}x{kernel['n']}x{kernel['k']}", each["plan"]
-            rows.append((kernel["name"], sizes, kernel["steps"], plan["kernel"], plan["threads"], basis))
-    display.table(("C name", "MxNxK", "fused", "kernel", "threads", "plan"), rows)
+            rows.append(
+                (kernel["name"], sizes, kernel["b_dtype"], kernel["steps"], plan["kernel"], plan["threads"], basis)
+            )
+    display.table(("C name", "MxNxK", "weights", "fused", "kernel", "threads", "plan"), rows)
     reasons = [each.get("reason") for kernel in bundle.manifest["kernels"] for each in kernel.get("plans", ())]
     display.say("", *(f"Predicted: {reason}." for reason in dict.fromkeys(reasons) if reason))
     display.say(*(f"Warning: {warning}" for warning in bundle.manifest["warnings"]))

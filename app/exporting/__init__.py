@@ -5,6 +5,7 @@ from typing import Any
 
 from gemm.cpu import Cpu, host, is_same_cpu, with_caches
 from gemm.export import WantedLoop, WantedProduct, cpu_of_machine, require_bundle_name, usual_system
+from gemm.spec import Encoding
 from gemm.steps import parse_epilogue
 
 from .. import limits
@@ -12,7 +13,7 @@ from ..errors import ServiceError, blaming, refusal
 from ..schemas.export import ExportRequest
 from ..settings import Settings
 from .sources import Entry, Source, read_source
-from .winners import Winner, stored_winner
+from .winners import stored_winner
 
 MOST_ROWS = 2**31 - 1
 
@@ -21,6 +22,9 @@ def contents_of(request: ExportRequest, settings: Settings, job: dict[str, Any] 
     """The arguments of `make_bundle`. `job` is the one that the request names."""
     with blaming("name"):
         require_bundle_name(request.name)
+    if request.encoding is not None:
+        with blaming("encoding"):
+            Encoding.named(request.encoding)
     field = request.source() or "loops"
     limits.check(settings, "max_threads", "threads", request.threads or 1)
     for name in ("shapes", "records", "loops"):
@@ -42,9 +46,9 @@ def contents_of(request: ExportRequest, settings: Settings, job: dict[str, Any] 
 
 def _check_size(entry: Entry, field: str, settings: Settings) -> None:
     """The example's expected results are computed here, so a product must be one that could be run."""
-    problem = entry.problem
+    problem = entry.wanted.workload.problem
     try:
-        limits.check_product(settings, problem, steps=entry.workload.epilogue)
+        limits.check_product(settings, problem, steps=entry.wanted.epilogue)
         if problem.m * problem.batch > MOST_ROWS:
             raise refusal("m × batch", f"must be at most {MOST_ROWS:,}")
     except ServiceError as error:
@@ -61,11 +65,10 @@ def _target(request: ExportRequest, source: Source, field: str) -> Cpu:
 
 
 def _wanted(entry: Entry, request: ExportRequest, cpu: Cpu, looks_up: bool) -> WantedProduct:
-    threads = request.threads or (entry.winner.threads if entry.winner else None)
-    wanted = WantedProduct(entry.problem, entry.workload, entry.names, threads, note=entry.note)
-    if request.plan and (overrides := request.plan.overrides()):
+    wanted, overrides = entry.wanted, request.plan and request.plan.overrides()
+    winner = stored_winner(wanted.workload, request.cold, cpu) if looks_up and not overrides else entry.winner
+    if winner:
+        wanted = dataclasses.replace(wanted, workload=winner.workload_for(wanted.workload, request.cold))
+    if overrides:
         return dataclasses.replace(wanted, plan=overrides, note="the plan was given, and not timed")
-    winner: Winner | None = entry.winner
-    if looks_up:
-        winner = stored_winner(entry.problem, entry.workload, cpu, request.threads)
     return winner.applied_to(wanted, cpu) if winner else wanted

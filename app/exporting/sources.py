@@ -1,6 +1,6 @@
 """The products that a request names, with the winners that came with them."""
 
-import dataclasses
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from gemm.cpu import is_same_cpu
-from gemm.export import Workload, keywords_of_name
-from gemm.spec import BadValueError, Problem
+from gemm.export import WantedProduct
+from gemm.spec import BadValueError, Encoding, Problem
 from gemm.steps import parse_epilogue
 from gemm.tune import records as library
 from gemm.tune.machine import digest
@@ -17,7 +17,7 @@ from gemm.tune.record_format import FORMAT, Record, checked
 
 from .. import records
 from ..errors import ServiceError, blaming, from_validation, refusal
-from ..importers import Shape, export_warnings
+from ..importers import INTEGER_TYPES, Shape, export_warnings
 from ..schemas import run
 from ..schemas.epilogue import Step, Steps
 from ..schemas.export import ExportRequest
@@ -27,6 +27,8 @@ from ..tasks.model.layer import workloads_of
 from .winners import Winner
 
 _STEPS: TypeAdapter[list[Step]] = TypeAdapter(Steps)
+_SCALES = {"accumulate": {}, "dequantize": {"b_scale": "per_column"}, "requantize": {"c_scale": "per_tensor"}}
+_WORKLOAD_NAME = re.compile(rf"(?:(.+)\+)?({'|'.join(_SCALES)})(?:\((\w+)\))?( b_zero_point)?")
 _NOTES = {
     "shared": "the plan is the winner of a like shape",
     "model": "the job kept the cost model's plan",
@@ -36,11 +38,8 @@ _NOTES = {
 
 @dataclass(frozen=True)
 class Entry:
-    problem: Problem
-    workload: Workload
-    names: tuple[str, ...] = ()
+    wanted: WantedProduct
     winner: Winner | None = None
-    note: str = ""  # why there is no measurement
 
 
 @dataclass(frozen=True)
@@ -62,9 +61,10 @@ def read_source(request: ExportRequest, job: Mapping[str, Any] | None) -> Source
         if request.quant:
             request.quant.stage_for(problem)
         with blaming("body"):
-            return Source([Entry(problem, _workload(request))])
+            return Source([Entry(_wanted(request, problem))])
     if request.shapes:
-        return Source(_of_shapes(request, request.shapes), warnings=export_warnings(request.shapes))
+        entries = _of_shapes(request, request.shapes)
+        return Source(entries, warnings=_warnings(request.shapes, entries))
     if request.records:
         with blaming("records"):
             return _of_records(request, [_stored(id) for id in dict.fromkeys(request.records)])
@@ -93,38 +93,62 @@ def _stored(id: str) -> Record:
         raise refusal("records", f"{id!r} is not among the stored records", 404) from None
 
 
-def _workload(request: ExportRequest, **own: Any) -> Workload:
+def _wanted(request: ExportRequest, problem: Problem, **own: Any) -> WantedProduct:
     """What the request says comes before the source's own keywords."""
-    given = {name: getattr(request, name) for name in ("epilogue", "a_dtype", "b_dtype")}
+    given = {"epilogue": request.epilogue, "a_dtype": request.a_dtype, "b_dtype": request.encoding or request.b_dtype}
     given["quant"] = request.quant and request.quant.keywords()
-    keywords = own | {name: value for name, value in given.items() if value is not None}
-    return Workload.of(epilogue=parse_epilogue(keywords.pop("epilogue", None)), **keywords)
+    given = {name: value for name, value in given.items() if value is not None}
+    if Encoding.named((own | given).get("b_dtype") or "int8").is_grouped:
+        own = own | {"quant": None, "a_dtype": "float16" if own.get("a_dtype") == "float16" else None}
+    keywords = own | given
+    keywords["epilogue"] = parse_epilogue(keywords.get("epilogue"))
+    return WantedProduct.of(problem, threads=request.threads, cold=bool(request.cold), **keywords)
 
 
-def _of_shape(request: ExportRequest, shape: Shape, own: ShapeWorkload) -> Entry:
-    keywords = own.model_dump(exclude={"bias"}) | {"epilogue": _STEPS.validate_python(own.epilogue)}
-    return Entry(shape.problem, _workload(request, **keywords), tuple(shape.names))
+def _of_shape(request: ExportRequest, shape: Shape, workload: ShapeWorkload, **more: Any) -> WantedProduct:
+    keywords = workload.model_dump(include={"a_dtype", "b_dtype", "quant"})
+    keywords |= {"epilogue": _STEPS.validate_python(workload.epilogue), "names": tuple(shape.names)}
+    return _wanted(request, shape.problem, **keywords | more)
 
 
 def _of_shapes(request: ExportRequest, shapes: list[Shape]) -> list[Entry]:
-    """Each computes what a job with the same `quant` and `epilogue` would time."""
+    """Each computes what a job with the same `quant` and `epilogue` would time.
+
+    Weights with group scales stay in their own type, unless the request asks for something that only bytes have.
+    """
+    wants_bytes = request.quant or request.b_dtype or request.a_dtype in INTEGER_TYPES
     job = ModelTuneRequest.model_construct(shapes=shapes, quant=request.quant, epilogue=request.epilogue)
     entries = []
     for index, (shape, own) in enumerate(zip(shapes, workloads_of(job), strict=True)):
         with blaming(f"shapes.{index}"):
-            entries.append(_of_shape(request, shape, own))
+            encoding = None if wants_bytes else shape.encoding
+            types = {"b_dtype": encoding.name, "a_dtype": shape.types.get("a")} if encoding else {}
+            entries.append(Entry(_of_shape(request, shape, own, **types)))
     return entries
+
+
+def _warnings(shapes: list[Shape], entries: list[Entry]) -> list[str]:
+    return export_warnings(shapes, [entry.wanted.workload.encoding for entry in entries])
 
 
 def _of_record(request: ExportRequest, record: Record, **own: Any) -> Entry:
     """A record names its steps, and does not hold their operands."""
-    quant, steps = keywords_of_name(record["workload"], request.b_dtype)
+    types = {"a_dtype": record["a_dtype"], "b_dtype": record["encoding"]}
+    quant, steps = _quant_of(record["workload"], request.b_dtype or record["encoding"])
     if steps and request.epilogue is None and not own.get("epilogue"):
         raise BadValueError.saying(
             "source", f"a winner was tuned with the steps {steps}: give them as epilogue, or export its job"
         )
-    workload = _workload(request, **{"quant": quant} | own)
-    return Entry(Problem(**record["problem"]), workload, winner=Winner.of(record))
+    return Entry(_wanted(request, Problem(**record["problem"]), **types | {"quant": quant} | own), Winner.of(record))
+
+
+def _quant_of(name: str, b_dtype: str | None) -> tuple[dict[str, Any], str]:
+    """A `quant` for the workload that a record has this name for, and the names of its steps."""
+    if not (match := _WORKLOAD_NAME.fullmatch(name)):
+        raise BadValueError("workload", f"{name!r} is not one that this version knows")
+    steps, stage, rounding, has_zero_point = match.groups()
+    quant = {"rounding": rounding, "b_zero_point": "per_tensor" if has_zero_point else 128 * (b_dtype == "uint8")}
+    return quant | _SCALES[stage], steps or ""
 
 
 def _of_records(request: ExportRequest, found: list[Record]) -> Source:
@@ -167,7 +191,7 @@ def _of_result(request: ExportRequest, result: Mapping[str, Any], epilogue: obje
     if "shapes" in result:
         tuned = ModelTuneResult.model_validate(result)
         entries = [_of_tuned(request, tuned, each) for each in tuned.shapes]
-        warnings = export_warnings([each.shape for each in tuned.shapes])
+        warnings = _warnings([each.shape for each in tuned.shapes], entries)
         return Source(entries, vars(tuned.machine), tuned.threads, warnings)
     record, own = _as_record(result), {"epilogue": _STEPS.validate_python(epilogue or [])}
     if "timed" in result:
@@ -197,8 +221,10 @@ def _as_record(result: Mapping[str, Any]) -> Record:
 
 
 def _of_tuned(request: ExportRequest, job: ModelTuneResult, tuned: TunedShape) -> Entry:
-    entry = _of_shape(request, tuned.shape, tuned.workload)
+    wanted = _of_shape(request, tuned.shape, tuned.workload, note=_NOTES.get(tuned.status, ""))
     if tuned.status == "tuned" and tuned.tuning:
-        return dataclasses.replace(entry, winner=Winner.of(_as_record(tuned.tuning.model_dump())))
-    winner = Winner(vars(job.machine), entry.workload.name, job.threads, vars(tuned.plan), None) if tuned.plan else None
-    return dataclasses.replace(entry, winner=winner, note=_NOTES.get(tuned.status, ""))
+        return Entry(wanted, Winner.of(_as_record(tuned.tuning.model_dump())))
+    if not tuned.plan:
+        return Entry(wanted)
+    key = library.key_of(wanted.workload)._replace(encoding=tuned.workload.b_dtype, threads=job.threads)
+    return Entry(wanted, Winner(vars(job.machine), key, vars(tuned.plan)))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from gemm.cpu import Cpu, is_same_cpu
-from gemm.export import Measurement, WantedProduct, Workload
+from gemm.export import Measurement, WantedProduct
 from gemm.isa import kernels
-from gemm.spec import Problem
+from gemm.spec import Workload
 from gemm.tune import records
 from gemm.tune.record_format import Record
 from gemm.tune.space import PARAMETERS
@@ -17,40 +17,48 @@ from gemm.tune.space import PARAMETERS
 @dataclass(frozen=True)
 class Winner:
     machine: Mapping[str, Any]
-    workload: str
-    threads: int  # the most that the search could use
+    key: records.Key  # of the workload that it was tuned for
     plan: Mapping[str, Any]
-    measurement: Measurement | None  # None if the search was of a like shape
+    measurement: Measurement | None = None  # None if the search was of a like shape
+    conclusive: bool = True
 
     @classmethod
     def of(cls, record: Record) -> Self:
         machine, best = record["machine"], record["best"]
-        measurement = Measurement(best["median_s"], record["weights"], machine["generator"], machine["cpu"])
-        return cls(machine, record["workload"], record["threads"], best["plan"], measurement)
+        measurement = Measurement(best["median_s"], machine["generator"], machine["cpu"])
+        return cls(machine, records.key_of_record(record), best["plan"], measurement, record["conclusive"])
+
+    def workload_for(self, wanted: Workload, cold: bool | None) -> Workload:
+        """Where the request leaves the threads or `cold` open, they are as they were tuned."""
+        is_cold = self.key.weights == "cold" if cold is None else cold
+        return dataclasses.replace(wanted, threads=wanted.threads or self.key.threads, cold=is_cold)
 
     def applied_to(self, wanted: WantedProduct, cpu: Cpu) -> WantedProduct:
-        plan = {name: self.plan[name] for name in PARAMETERS}
+        """It lends its plan wherever that can run. Its timing holds only for its very own workload."""
+        plan, key = {name: self.plan[name] for name in PARAMETERS}, records.key_of(wanted.workload)
         if not is_same_cpu(self.machine, cpu):
             return dataclasses.replace(wanted, note=f"the winner was measured on another CPU, {self.machine['cpu']}")
-        if all(kernel.name != plan["kernel"] for kernel in kernels(cpu)):
+        if not self.key.has_kernels_of(key):
+            return dataclasses.replace(wanted, note=f"the winner is for {self.key.encoding or 'int8'} weights")
+        if all(kernel.name != plan["kernel"] for kernel in kernels(cpu, wanted.workload.encoding)):
             return dataclasses.replace(wanted, note="this version does not have the winner's kernel")
-        if plan["threads"] > (wanted.threads or self.threads):
+        if plan["threads"] > key.threads:
             return dataclasses.replace(wanted, note=f"the winner uses {plan['threads']} threads")
         wanted = dataclasses.replace(wanted, plan=plan)
-        if wanted.workload.name != self.workload:
-            return dataclasses.replace(wanted, note=f"the plan was timed for {self.workload}")
-        if wanted.workload.a_dtype == "float32":
-            return dataclasses.replace(wanted, note="the plan was timed with an A that was already quantized")
+        if self.key != key:
+            differences = self.key.differences(key) or ["tuned by a version that kept no types of A and B"]
+            return dataclasses.replace(wanted, note=f"the plan was {' and '.join(differences)}")
+        if not self.conclusive:
+            return dataclasses.replace(wanted, note="the tuning had too little time to be conclusive")
         return dataclasses.replace(wanted, measurement=self.measurement)
 
 
-def stored_winner(problem: Problem, workload: Workload, cpu: Cpu, threads: int | None) -> Winner | None:
-    """The newest that was measured on such a CPU, here or elsewhere. Without `threads`, of those with the most."""
-    found = [
-        record
-        for record in records.list_records(problem, trials=False)
-        if record["workload"] == workload.name
-        and threads in (None, record["threads"])
-        and is_same_cpu(record["machine"], cpu)
-    ]
-    return Winner.of(max(found, key=lambda record: record["threads"])) if found else None
+def stored_winner(workload: Workload, cold: bool | None, cpu: Cpu) -> Winner | None:
+    """The nearest of this shape that was measured on such a CPU; of those, the newest with the most threads."""
+    ranked = []
+    for record in records.list_records(workload.problem, trials=False):
+        winner = Winner.of(record)
+        own, wanted = winner.key, records.key_of(winner.workload_for(workload, cold))
+        if is_same_cpu(winner.machine, cpu) and own.can_serve(wanted, winner.plan["threads"]):
+            ranked.append(((len(own.differences(wanted)), own != wanted, not winner.conclusive, -own.threads), winner))
+    return min(ranked, key=lambda each: each[0])[1] if ranked else None

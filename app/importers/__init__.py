@@ -25,10 +25,11 @@ from . import (
 )
 from .listing import Listing, MissingDimensionsError, parse_dimensions
 from .refusals import unreadable
-from .shapes import Shape, export_warnings
+from .shapes import INTEGER_TYPES, Shape, export_warnings
 from .sources import read_folder, read_hub
 
 __all__ = [
+    "INTEGER_TYPES",
     "MissingDimensionsError",
     "Shape",
     "export_warnings",

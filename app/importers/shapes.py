@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from gemm.spec import Problem
+from gemm.spec import Encoding, Problem
+from gemm.spec.encoding import GGUF_ENCODINGS
 
 MAX_SIZE = 2**31 - 1
 MAX_COUNT = 10**12
@@ -71,6 +72,18 @@ class Shape(BaseModel):
         return Problem(self.m, self.n, self.k, self.batch // self.b_matrices, self.b_matrices)
 
     @property
+    def encoding(self) -> Encoding | None:
+        """Of weights with group scales, if the kernels can take them as they are."""
+        if self.b_matrices > 1:
+            return None
+        if gguf := GGUF_ENCODINGS.get(self.types.get("b", "").upper()):
+            return None if self.k % gguf.group else gguf
+        if (blocks := self.blocks) and blocks.bits in (4, 8) and blocks.size >= 16 and blocks.size.bit_count() == 1:
+            scale_dtype = "float16" if self.types.get("a") == "float16" else "float32"  # MatMulNBits has A's type
+            return Encoding.nbits(blocks.bits, blocks.size, "group" if blocks.zero_points else "none", scale_dtype)
+        return None
+
+    @property
     def macs(self) -> int:
         return self.count * self.batch * self.m * self.n * self.k
 
@@ -96,12 +109,19 @@ def assumptions(shapes: list[Shape]) -> list[str]:
     return [f"Assumed: {sentence}" for sentence in dict.fromkeys(each for shape in shapes for each in shape.assumed)]
 
 
-def export_warnings(shapes: list[Shape]) -> list[str]:
-    """How a bundle of these shapes differs from their model."""
+def export_warnings(shapes: list[Shape], encodings: list[Encoding]) -> list[str]:
+    """How a bundle that takes these shapes' weights in these encodings differs from their model."""
     warnings = assumptions(shapes)
-    if others := _other_weight_types(shapes):
-        warnings.append(
-            f"The kernels take int8 weights, and the model's are in {others}. They must be quantized to int8 before "
-            "they are packed, which changes their size and the results."
-        )
+    pairs = list(zip(shapes, encodings, strict=True))
+    for dtype in sorted({encoding.dtype for encoding in encodings}):
+        changed = [
+            shape
+            for shape, taken in pairs
+            if taken.dtype == dtype and not (shape.encoding and shape.encoding.dtype == dtype)
+        ]
+        if others := _other_weight_types(changed):
+            warnings.append(
+                f"The kernels take {dtype} weights where the model's are in {others}. Those must be quantized to "
+                f"{dtype} before they are packed, which changes their size and the results."
+            )
     return warnings

@@ -17,7 +17,7 @@ from .run import ByteType
 
 _SIZES = ("m", "n", "k", "batch", "multi")
 _LISTS = ("shapes", "records", "job", "tuning")
-_OF_PRODUCTS = ("quant", "epilogue", "a_dtype", "b_dtype", "plan")
+_OF_PRODUCTS = ("quant", "epilogue", "a_dtype", "b_dtype", "encoding", "cold", "plan")
 
 
 class LoopRequest(Body):
@@ -62,10 +62,16 @@ class ExportRequest(Target):
     loops: list[LoopRequest] = Field(default=[], fail_fast=True)
     quant: Quant | None = Field(default=None, description="Chooses the output stage; the C caller gives the numbers")
     epilogue: Steps | None = Field(default=None, description="Replaces every product's own")
-    a_dtype: Literal["int8", "uint8", "float32"] | None = Field(
-        default=None, description="A float32 A is quantized by the kernel, row by row"
+    a_dtype: Literal["int8", "uint8", "float32", "float16"] | None = Field(
+        default=None, description="A float A is quantized by the kernel, row by row"
     )
     b_dtype: ByteType | None = None
+    encoding: str | None = Field(
+        default=None, max_length=40, description="Of weights with group scales, such as Q4_K or nbits4-32z"
+    )
+    cold: bool | None = Field(
+        default=None, description="Plan for weights that come from memory; as the winner was tuned unless given"
+    )
     threads: Positive | None = Field(default=None, description="The most to plan for; all the CPU's cores unless given")
     plan: PlanOverrides | None = None
 
@@ -80,6 +86,8 @@ class ExportRequest(Target):
         given = ["m"] * bool(self.problem()) + [name for name in _LISTS if getattr(self, name) is not None]
         if len(given) > 1:
             raise refusal(given[1], f"cannot be used with {given[0]}: a bundle has one source of products")
+        if self.encoding is not None and self.b_dtype:
+            raise refusal("encoding", "cannot be used with b_dtype: each says how B is stored")
         if not (given or self.loops):
             raise refusal("body", "give m, n and k, or shapes, records, job, tuning or loops")
         if not given and (unused := [name for name in _OF_PRODUCTS if getattr(self, name) is not None]):

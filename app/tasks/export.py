@@ -9,7 +9,7 @@ from .control import Control
 
 def export(payload: dict[str, Any], control: Control) -> dict[str, Any]:
     """`payload` is what `exporting.contents_of` gave."""
-    control.expect(max((product.problem.macs for product in payload["products"]), default=0))
+    control.expect(max((product.workload.problem.macs for product in payload["products"]), default=0))
 
     def progress(share: float) -> None:
         if control.report(share):

@@ -4,9 +4,8 @@ from .bundle import Bundle, make_bundle
 from .names import require_bundle_name
 from .target import SYSTEMS, cpu_of_machine, usual_system
 from .wanted import Measurement, WantedLoop, WantedProduct
-from .workload import Workload, keywords_of_name
 
 __all__ = [
-    "SYSTEMS", "Bundle", "Measurement", "WantedLoop", "WantedProduct", "Workload", "cpu_of_machine",
-    "keywords_of_name", "make_bundle", "require_bundle_name", "usual_system",
+    "SYSTEMS", "Bundle", "Measurement", "WantedLoop", "WantedProduct", "cpu_of_machine", "make_bundle",
+    "require_bundle_name", "usual_system",
 ]  # fmt: skip

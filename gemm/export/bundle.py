@@ -88,10 +88,12 @@ def make_bundle(
     system: str | None = None,
     progress: Callable[[float], object] = lambda share: None,
     warnings: Sequence[str] = (),
+    example: bool = True,
 ) -> Bundle:
     """Compiles for `cpu`, and runs nothing. `name` starts every C name, and names the files.
 
     `warnings` go into the manifest: they say how the products differ from the model that they came from.
+    Without the `example`, the reference computes nothing, which saves most of the time for large weights.
     """
     require_bundle_name(name)
     if not (products or loops):
@@ -111,8 +113,9 @@ def make_bundle(
             kernels.append(kernel := kind(unused(stem, taken), wanted, cpu, objects))
         except InputError as error:
             raise BadValueError.saying(error.field, f"{stem}: {error}") from error
-        if isinstance(kernel, ProductKernel):
-            examples[kernel.name] = kernel.sample.expected([choice.m for choice in kernel.choices])
+        if example and isinstance(kernel, ProductKernel):
+            sizes = [choice.m for choice in kernel.choices]
+            examples[kernel.name] = [output.sample.expected(sizes) for output in kernel.outputs]
 
     choices = [choice for kernel in kernels if isinstance(kernel, ProductKernel) for choice in kernel.choices]
     scratch_bytes = round_up(max((choice.scratch_bytes for choice in choices), default=1), ALIGNMENT)
@@ -123,10 +126,11 @@ def make_bundle(
     }
     context = {
         "name": name, "NAME": name.upper(), "target": target, "kernels": kernels, "examples": examples,
+        "has_example": example,
         "objects": list(objects.by_spec.values()), "alignment": ALIGNMENT, "scratch_bytes": scratch_bytes,
     }  # fmt: skip
     sources = {f"{name}.h": "header.h", f"{name}.c": "source.c", f"{name}_cpu.c": "cpu.c"}
-    sources |= {path: path for path in ("example.c", "example.h", "Makefile")}
+    sources |= {path: path for path in ("example.c", "example.h") * example + ("Makefile",)}
     files = {path: _templates().get_template(f"{t}.jinja").render(context).encode() for path, t in sources.items()}
     files |= {code.path: code.code for code in objects.by_spec.values()}
     manifest = {
@@ -141,13 +145,13 @@ def make_bundle(
 def _grouped(products: Sequence[WantedProduct]) -> list[list[WantedProduct]]:
     groups: dict[tuple[object, ...], list[WantedProduct]] = {}
     for each in products:
-        key = (each.names[:1], each.problem.multi, each.problem.k, each.problem.n, each.workload.key)
-        groups.setdefault(key, []).append(each)
+        groups.setdefault((each.names[:1], each.key), []).append(each)
     return list(groups.values())
 
 
 def _product_name(wanted: WantedProduct) -> str:
-    return shared_identifier(wanted.names) or f"n{wanted.problem.n}_k{wanted.problem.k}"
+    widths = "_".join(str(each.workload.problem.n) for each in (wanted, *wanted.stacked))
+    return shared_identifier(wanted.names) or f"n{widths}_k{wanted.workload.problem.k}"
 
 
 def _literal(value: Any) -> str:

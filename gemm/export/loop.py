@@ -38,10 +38,11 @@ class LoopKernel:
         varying = {"rows0": "m", "columns": "call->n", "row_block": "rows", "row_blocks": "(m + rows - 1) / rows"}
         varying["column_blocks"] = f"(call->n + {self.column_block - 1}) / {self.column_block}"
         varying |= call_slots(program, {name: CTensor.of(operand, "call->n") for name, operand in tensors.items()})
-        self.slots = self.code.slots(launch.arguments, varying)
+        self.slots = self.code.invoked(launch.arguments, varying).slots
         self.sample = LoopSample(self.steps, inputs, self.head_dim)
 
     def describe(self) -> dict[str, Any]:
-        facts = {"name": self.name, "kind": self.kind, "names": self.names, "steps": str(self.steps)}
+        facts: dict[str, Any] = {"name": self.name, "kind": self.kind, "names": self.names, "steps": str(self.steps)}
         facts |= {"x_dtype": self.source.dtype, "out_dtype": self.result.dtype, "object": self.code.path}
+        facts["operands"] = {name: o.member for name, o in self.operands.items() if o.extent != "constant"}
         return facts | {"basis": "predicted", "reason": "loops are not tuned"}

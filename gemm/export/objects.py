@@ -22,12 +22,20 @@ class Object:
     def path(self) -> str:
         return f"objects/{self.symbol}.o"
 
-    def slots(self, arguments: Mapping[str, Any], varying: Mapping[str, str]) -> list[tuple[str, str]]:
-        """Each argument's name and C expression: that of `varying`, or else the number that the engine would pass."""
+    def invoked(self, arguments: Mapping[str, Any], varying: Mapping[str, str], items: int = 0) -> "Invocation":
+        """An argument is the C expression in `varying`, or else the number that the engine would pass."""
         for name in set(self.fields) - varying.keys():
-            if not isinstance(arguments[name], numbers.Real):
+            if not isinstance(arguments.get(name), numbers.Real):
                 raise NotImplementedError(f"bundles have no source for the kernel's argument {name}")
-        return [(name, varying.get(name) or str(slot_value(arguments[name]))) for name in self.fields]
+        slots = [(name, varying.get(name) or str(slot_value(arguments[name]))) for name in self.fields]
+        return Invocation(self, slots, items)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    code: Object
+    slots: list[tuple[str, str]]  # each argument's name and C expression
+    items: int
 
 
 class Objects:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gemm.codegen.finish import CHAIN_PREFIX
 from gemm.codegen.rope import frequency_table
 from gemm.lower import At, Program, Stride, TensorType
 from gemm.spec.errors import BadValueError
@@ -28,6 +29,11 @@ class Operand:
     width: int = 0  # of positions, their sections; of a table, its head_dim
     role: str = ""  # which of its step's operands it is
     constant: np.ndarray | None = None
+    owner: str = ""  # in a stack, the member of the call that it is a member of
+
+    @property
+    def path(self) -> str:
+        return f"{self.owner}.{self.member}" if self.owner else self.member
 
     def shape(self, leading: tuple[int, ...], rows: int, columns: int) -> tuple[int, ...]:
         return {
@@ -40,7 +46,7 @@ class Operand:
 
 
 def operands_of(
-    epilogue: Epilogue, start_dtype: str, n: int | None = None
+    epilogue: Epilogue, start_dtype: str, n: int | None = None, owner: str = ""
 ) -> tuple[dict[str, Operand], dict[str, str]]:
     """By name, what the steps read besides the value that they start from; and the type of every value.
 
@@ -69,7 +75,7 @@ def operands_of(
                 types[name] = types[step.inputs[0]]
             stem = role if role in ("positions", "weights") else name
             member = unused(stem if stem in _PLAIN_NAMES else f"in_{identifier(stem)}", taken, ("", "_stride"))
-            operands[name] = Operand(member, types[name], extent, width, role, constant)
+            operands[name] = Operand(member, types[name], extent, width, role, constant, owner)
         types = value_types([step], types)
     return operands, types
 
@@ -97,9 +103,9 @@ class CTensor(NamedTuple):
 
     @classmethod
     def of(cls, operand: Operand, columns: str) -> "CTensor":
-        member, itemsize = f"call->{operand.member}", str(np.dtype(operand.dtype).itemsize)
+        member, itemsize = f"call->{operand.path}", str(np.dtype(operand.dtype).itemsize)
         return {
-            "constant": cls(f"&{operand.member}"),
+            "constant": cls(f"&{operand.owner}{operand.member}"),
             "scalar": cls(f"&{member}"),
             "positions": cls(member, -1, itemsize),
             "row": cls(member, -2, itemsize),
@@ -118,7 +124,7 @@ def call_slots(program: Program, tensors: Mapping[str, CTensor]) -> dict[str, st
     (launch,), slots = program.launches, {}
     for slot, value in launch.arguments.items():
         if slot.endswith("frequencies"):
-            slots[slot] = address("frequencies")
+            slots[slot] = address(slot.replace(CHAIN_PREFIX, "").replace(".", "_"))
         elif isinstance(value, At):
             slots[slot] = address(tensors[value.tensor].pointer)
         elif isinstance(value, Stride) and (tensor := tensors[value.tensor]).row_axis:

@@ -1,75 +1,40 @@
-"""A product as a kernel of a bundle: its plans, the layout of its packed weights, and each plan's arguments.
+"""Products of one A as a kernel of a bundle. Each plan is a `Program` of one launch, written as C.
 
-The arguments of its program that depend on the call or on the weights become C expressions.
+The launch's arguments that depend on the call or on the weights become C expressions.
 """
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-import numpy as np
-
 from gemm.codegen import GENERATOR_VERSION
 from gemm.codegen.matmul import MatMulSpec, output_prefix
-from gemm.codegen.pack import PackSpec
-from gemm.codegen.prepare import stored_shift
 from gemm.cpu import Cpu
-from gemm.isa import Isa, Kernel, Layout, best
-from gemm.lower import PRODUCT_OPERANDS, ByteLayer, ProductNode, Program, TensorType, epilogue_nodes, lower, own_name
-from gemm.pack import PackedWeights
-from gemm.pack.packer import blank, pack_arguments, require_weights
-from gemm.pack.weights import panels, sums
-from gemm.plan import Plan, checked_overrides
-from gemm.plan.values import round_up
-from gemm.runtime.buffers import ALIGNMENT
-from gemm.spec.errors import BadValueError
-from gemm.steps import PRODUCT, Epilogue, head_step
-from gemm.tune.machine import digest
+from gemm.lower import PRODUCT_OPERANDS, Program, TensorType, lower, own_name
+from gemm.pack.file import MOST_K
+from gemm.plan import Plan, checked_overrides, choose
+from gemm.spec import BadValueError, Workload
+from gemm.spec.formats import GGUF_FORMATS
+from gemm.spec.workload import FLOAT_A_TYPES
+from gemm.steps import PRODUCT
+from gemm.tune import digest
 
-from .objects import Object, Objects, address
-from .operands import CTensor, Operand, call_slots, frequency_tables, operands_of, types_of
-from .sample import ProductSample
+from .objects import Invocation, Objects
+from .operands import CTensor, Operand, call_slots, types_of
+from .output import Output
+from .packed import PackedBuffer, packing_of
 from .wanted import WantedProduct
 
-_OUT = output_prefix(0)
 _A, _A_SCALE, _A_ZERO_POINT = (own_name(PRODUCT, field) for field in PRODUCT_OPERANDS)
-_IN_HEAD = ("b_zero_point", "c_zero_point", "out_min", "out_max")  # packed_head's members, named as the arguments
-
-
-@dataclass(frozen=True)
-class Launch:
-    code: Object
-    slots: list[tuple[str, str]]
-    items: int  # of a plan: for each block of rows
-
-
-@dataclass(frozen=True)
-class Panels:
-    """B in one layout, at these offsets of the packed buffer."""
-
-    at: int
-    sums_at: int
-    cross_sums_at: int
-    n_padded: int
-    packers: list[Launch]  # for [K][N], and for [N][K]
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The per-column arrays for kernels that pack A alike."""
-
-    panels: Panels
-    crossed: bool
-    a_shift: int
-    offsets: dict[str, int]
 
 
 @dataclass(frozen=True)
 class Choice:
     m: int
     plan: Plan
-    launch: Launch
+    invocation: Invocation  # its items are those of one block of rows
     scratch_bytes: int
     wanted: WantedProduct
 
@@ -81,10 +46,10 @@ class Choice:
 
     def describe(self) -> dict[str, Any]:
         plan = {field: value for field, value in self.plan.to_dict().items() if field != "source"}
-        facts = {"m": self.m, "plan": plan, "object": self.launch.code.path}
+        facts = {"m": self.m, "plan": plan, "object": self.invocation.code.path}
+        facts["weights"] = "cold" if self.wanted.workload.cold else "warm"
         if (measurement := self.wanted.measurement) and self.is_measured:
-            timing = {"measured_on": measurement.cpu, "median_s": measurement.median_s, "weights": measurement.weights}
-            return facts | {"basis": "measured"} | timing
+            return facts | {"basis": "measured", "measured_on": measurement.cpu, "median_s": measurement.median_s}
         reason = "the plan was timed with other code than this version makes" if measurement else self.wanted.note
         return facts | {"basis": "predicted", "reason": reason or "the plan was not timed on the target"}
 
@@ -93,36 +58,29 @@ class ProductKernel:
     kind = "product"
 
     def __init__(self, name: str, wanted: Sequence[WantedProduct], cpu: Cpu, objects: Objects) -> None:
-        problem, workload = wanted[0].problem, wanted[0].workload
-        self.name, self.workload, self._cpu, self._objects = name, workload, cpu, objects
+        first, self.name, self._cpu, self._objects = wanted[0], name, cpu, objects
         self.names = list(dict.fromkeys(name for each in wanted for name in each.names))
-        self.multi, self.k, self.n = problem.multi, problem.k, problem.n
-        if cpu.arch == "hexagon" and (workload.epilogue or workload.a_dtype == "float32"):
-            raise BadValueError.saying(
-                "cpu", "an epilogue or a float32 A needs float ops, which are not offered on Hexagon"
-            )
-        self._b = np.broadcast_to(np.zeros((), workload.b_dtype), (self.multi, self.k, self.n))
-        require_weights(self._b)
-        self.operands, types = operands_of(workload.epilogue, "float32", self.n)
-        self.tables = frequency_tables(head_step(workload.epilogue.steps))
-        plain_type = "int32" if workload.stage == "accumulate" else types[workload.epilogue.result]
-        self.source = Operand("a", workload.a_dtype, "full")
-        self.result = Operand("c", workload.out_dtype or plain_type, "full")
-        self.sample = ProductSample(self.multi, self.k, self.n, workload, self.operands)
+        self.multi, self.k, self.folds_a = first.workload.problem.multi, first.workload.problem.k, first.folds_a
+        self.source = Operand("a", first.workload.a_dtype, "full")
+        self.outputs: list[Output] = []
+        for each in (first, *first.stacked):
+            _require_exportable(each, first, cpu)
+            self.outputs.append(Output(each, self.outputs, bool(first.stacked)))
+        self.n = sum(output.n for output in self.outputs)
+        # Where an output reads another, a work item does the same block of each, one after the other.
+        self.is_linked = any(output.reads for output in self.outputs)
+        if self.is_linked and len({output.n for output in self.outputs}) > 1:
+            raise BadValueError("stacked", "must all have the same N, since one reads another")
+        self.takes_a_zero_point = not self.folds_a and self.source.dtype not in FLOAT_A_TYPES  # with each call
+        self.takes_a_scale = self.takes_a_zero_point and any(output.takes_a_scale for output in self.outputs)
 
-        self.packed_bytes = ALIGNMENT  # the head comes first
-        self.panels: dict[Layout, Panels] = {}
-        self.columns: dict[tuple[object, ...], Columns] = {}
+        buffer = PackedBuffer(len(self.outputs))
+        self.packings = [packing_of(output, buffer, objects, cpu) for output in self.outputs]
         # Of two for one M, a measured one stays.
-        by_m = {each.problem.m * each.problem.batch: each for each in sorted(wanted, key=lambda w: bool(w.measurement))}
+        by_m = {each.workload.problem.rows: each for each in sorted(wanted, key=lambda each: bool(each.measurement))}
         self.choices = [self._choice(m, by_m[m]) for m in sorted(by_m)]
-        offsets = [(*map(str, key), columns.offsets) for key, columns in self.columns.items()]
-        self.tag = digest([self.multi, self.k, self.n, repr(workload.key), offsets])
-
-    @property
-    def takes_a_scale(self) -> bool:
-        """With each call."""
-        return not self.workload.folds_a and self.source.dtype != "float32" and self.workload.stage != "accumulate"
+        self.packed_bytes = buffer.nbytes
+        self.tag = digest([repr(first.key), buffer.offsets, [choice.plan.kernel for choice in self.choices]])
 
     @property
     def thresholds(self) -> list[int]:
@@ -130,86 +88,79 @@ class ProductKernel:
         return [math.isqrt(low.m * high.m) for low, high in zip(self.choices, self.choices[1:], strict=False)]
 
     def describe(self) -> dict[str, Any]:
-        workload = self.workload
-        facts = {field: getattr(self, field) for field in ("name", "kind", "names", "n", "k", "multi", "packed_bytes")}
-        facts |= {field: getattr(workload, field) for field in ("a_dtype", "b_dtype", "stage", "rounding")}
-        facts |= {"c_dtype": self.result.dtype, "b_zero_point": workload.b_zero_point, "steps": str(workload.epilogue)}
-        return facts | {"plans": [choice.describe() for choice in self.choices]}
-
-    def _reserve(self, nbytes: int) -> int:
-        at, self.packed_bytes = self.packed_bytes, round_up(self.packed_bytes + nbytes, ALIGNMENT)
-        return at
-
-    def _blank(self, layout: Layout) -> PackedWeights:
-        return blank(self._b, layout, lambda nbytes: np.zeros(nbytes, np.uint8))
+        """A stack has the facts of its first output, and the columns of all."""
+        facts = {field: getattr(self, field) for field in ("name", "kind", "names", "k", "multi", "packed_bytes")}
+        facts |= {"a_dtype": self.source.dtype} | self.outputs[0].describe() | {"n": self.n}
+        stacked = [{"name": output.name} | output.describe() for output in self.outputs if output.name]
+        return facts | {"stacked": stacked, "plans": [choice.describe() for choice in self.choices]}
 
     def _choice(self, m: int, wanted: WantedProduct) -> Choice:
-        plan = self._lowered(m, wanted.plan or {}, wanted.threads).launches[0].plan
-        assert plan
+        plan = choose(self._as_one(wanted.workload), self._cpu, overrides=wanted.plan)
         # With a whole block of rows, no size but m depends on the call.
-        program = self._lowered(max(plan.m_block, 2), checked_overrides(plan), wanted.threads)
-        (launch,) = program.launches
-        spec = launch.spec
-        assert isinstance(spec, MatMulSpec)
-        code, own = (
-            self._objects.add(spec, spec.kernel.isa),
-            self._layer(spec.kernel.isa).arguments(spec.kernel, spec.a),
-        )
-        arguments = launch.arguments | {_OUT + name: value for name, value in own.items()}
-        varying = call_slots(program, self._tensors(program)) | {_OUT + name: f"head->{name}" for name in _IN_HEAD}
+        program = self._lowered(max(plan.m_block, 2), checked_overrides(plan))
+        launch, spec = program.launches[0], program.launches[0].spec
+        if len(program.launches) > 1 or not isinstance(spec, MatMulSpec):
+            raise BadValueError("stacked", "cannot run as one call with these steps and types of weights")
+        code = self._objects.add(spec, spec.kernel.isa)
+        varying = call_slots(program, self._tensors())
         varying |= {"m": "m", "rows": "m", "row_blocks": f"(m + {plan.m_block - 1}) / {plan.m_block}"}
-        columns = self._columns(spec.kernel, {name: arguments[name] for name in code.fields if name not in varying})
-        for name, at in {"b": columns.panels.at, **columns.offsets}.items():
-            varying[_OUT + name] = address(f"packed + {at}")
-        items = launch.items // cast(int, arguments["row_blocks"])
-        return Choice(m, plan, Launch(code, code.slots(arguments, varying), items), launch.scratch_bytes, wanted)
+        for index, packing in enumerate(self.packings):
+            prefix = output_prefix(index)
+            read = [field.removeprefix(prefix) for field in code.fields if field.startswith(prefix)]
+            varying |= {prefix + name: text for name, text in packing.arguments(spec, read).items()}
+        items = (
+            launch.items // cast(int, launch.arguments["row_blocks"]) // (len(self.outputs) if self.is_linked else 1)
+        )
+        return Choice(m, plan, code.invoked(launch.arguments, varying, items), launch.scratch_bytes, wanted)
 
-    def _layer(self, isa: Isa) -> ByteLayer:
-        stage = self.sample.stage
-        return ByteLayer(self._blank(isa.layout), stage.before_steps() if self.workload.epilogue else stage, None)
+    def _as_one(self, first: Workload) -> Workload:
+        """As in the library, a stack counts as its widest product. Its columns are those that work items share out."""
+        widest = max(self.outputs, key=lambda output: output.n).workload
+        problem = dataclasses.replace(first.problem, n=widest.problem.n if self.is_linked else self.n)
+        n_multiple = math.lcm(*(output.workload.n_multiple for output in self.outputs))
+        return dataclasses.replace(
+            widest, problem=problem, n_multiple=n_multiple, threads=first.threads, cold=first.cold
+        )
 
-    def _lowered(self, rows: int, overrides: Mapping[str, Any], threads: int | None) -> Program:
-        layer, leading = self._layer(best(self._cpu)), (self.multi, 1)
-        types = types_of(self.operands, leading, rows, self.n) | types_of({_A: self.source}, leading, rows, self.k)
-        if layer.per_row and self.source.dtype != "float32":
+    def _lowered(self, rows: int, plan: Mapping[str, Any]) -> Program:
+        leading = (self.multi, 1)
+        types = types_of({_A: self.source}, leading, rows, self.k)
+        if self.takes_a_zero_point:
             types[_A_SCALE] = TensorType.dense("float32", (*leading, rows))
             types[_A_ZERO_POINT] = TensorType.dense("int32", (*leading, rows))
-        operands = {field: name for field in PRODUCT_OPERANDS if (name := own_name(PRODUCT, field)) in types}
-        steps = epilogue_nodes(Epilogue(self.workload.epilogue.steps), self.sample.stage, self.source.dtype)
-        return lower([ProductNode(PRODUCT, layer, operands, threads, overrides), *steps], types, self._cpu)
+        a = dict(zip(PRODUCT_OPERANDS, types, strict=False))
+        for output in self.outputs:
+            types |= types_of(output.inputs, leading, rows, output.n)
+        nodes = [node for output in self.outputs for node in output.nodes(a, plan)]
+        return lower(nodes, types, self._cpu, [output.result_name for output in self.outputs])
 
-    def _tensors(self, program: Program) -> dict[str, CTensor]:
-        tensors = {name: CTensor.of(operand, str(self.n)) for name, operand in self.operands.items()}
-        tensors |= {_A: CTensor.of(self.source, str(self.k)), program.outputs[0]: CTensor.of(self.result, str(self.n))}
-        tensors |= {name: CTensor(f"&head->{name}") for name in program.constants}  # c_scale and c_zero_point
+    def _tensors(self) -> dict[str, CTensor]:
+        tensors = {_A: CTensor.of(self.source, str(self.k))}
         for name, field in ((_A_SCALE, "a_scale"), (_A_ZERO_POINT, "a_zero_point")):
             many = f"call->{field}s"
             tensors[name] = CTensor(f"{many} ? {many} : &call->{field}", -1, f"({many} ? 4 : 0)")
-        if self.workload.stage == "accumulate":
+        if not self.takes_a_scale:
             tensors[_A_SCALE] = CTensor("&call->a_zero_point", -1, "0")  # read with the zero point, and never used
+        for output in self.outputs:
+            tensors |= output.tensors()
         return tensors
 
-    def _columns(self, kernel: Kernel, arguments: dict[str, Any]) -> Columns:
-        layout, crossed = kernel.isa.layout, kernel.method.crossed
-        a_shift = stored_shift(kernel, self.source.dtype) if self.workload.folds_a else 0
-        if layout not in self.panels:
-            self.panels[layout] = self._panels(kernel.isa)
-        if (key := (layout, crossed, a_shift)) not in self.columns:
-            arrays = {name.removeprefix(_OUT): v for name, v in arguments.items() if isinstance(v, np.ndarray)}
-            offsets = {name: self._reserve(array.nbytes) for name, array in arrays.items() if name != "b"}
-            self.columns[key] = Columns(self.panels[layout], crossed, a_shift, offsets)
-        return self.columns[key]
 
-    def _panels(self, isa: Isa) -> Panels:
-        weights = self._blank(isa.layout)
-        at, totals = self._reserve(weights.nbytes), sums(weights)
-        sums_at = at + panels(weights).nbytes
-        offsets = {"panels": at, "column_sums": sums_at, "cross_sums": sums_at + totals[:-1].nbytes}
-        packers = []
-        for transposed, (row, column) in enumerate(((self.n, 1), (1, self.k))):
-            spec = PackSpec(isa.target, isa.layout, bool(transposed))
-            code, (probed, items) = self._objects.add(spec, isa), pack_arguments(spec, self._b, weights)
-            varying = {name: address(f"packed + {offset}") for name, offset in offsets.items()}
-            varying |= {"b": address("b"), "b.multi": str(self.k * self.n), "b.row": str(row), "b.column": str(column)}
-            packers.append(Launch(code, code.slots(probed, varying), items))
-        return Panels(at, sums_at, offsets["cross_sums"], totals.shape[-1], packers)
+def _require_exportable(wanted: WantedProduct, first: WantedProduct, cpu: Cpu) -> None:
+    workload, problem, encoding = wanted.workload, wanted.workload.problem, wanted.workload.encoding
+    if cpu.arch == "hexagon" and (wanted.epilogue or workload.a_dtype in FLOAT_A_TYPES):
+        raise BadValueError.saying(
+            "cpu", "an epilogue or a float32 A needs float ops, which are not offered on Hexagon"
+        )
+    if problem.k > MOST_K:
+        raise BadValueError("b", f"has K = {problem.k}, and the most is {MOST_K}")
+    if encoding.dtype in GGUF_FORMATS and problem.k % encoding.group:
+        raise BadValueError("k", f"must be a multiple of {encoding.group} for {encoding.dtype}, not {problem.k}")
+    if encoding.is_grouped and problem.multi > 1:
+        raise BadValueError("multi", f"must be 1 for {encoding.dtype} weights")
+    if _form_of_a(wanted) != _form_of_a(first):
+        raise BadValueError("stacked", "must share A: its type, K, multi, and whether its scale comes with the call")
+
+
+def _form_of_a(wanted: WantedProduct) -> tuple[object, ...]:
+    return wanted.workload.a_dtype, wanted.workload.problem.k, wanted.workload.problem.multi, wanted.folds_a

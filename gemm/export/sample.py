@@ -1,24 +1,19 @@
 """The example's data, and what the reference makes of it. example.h makes the same data from the same few numbers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from gemm import reference
-from gemm.lower import epilogue_nodes
-from gemm.spec import Requantize, stage_from_keywords
-from gemm.steps import PRODUCT, Epilogue, apply_step
+from gemm.steps import Epilogue, apply_step
 
 from .operands import Operand
-from .workload import ACCUMULATE, REQUANTIZE, Workload, middle
+from .wanted import middle
 
 _CHECKED_ROWS = 24
 _SPOTS = 96
 _PIECE = 1 << 20
-_A_SCALE, _C_SCALE = 2.0**-6, 2.0**-5
 _TOLERANCES = {"float32": 1e-4, "float16": 4e-3}  # relative; whole numbers may be one off
 
 
@@ -67,7 +62,7 @@ class Expected:
     spots: list[tuple[int, float, float]]  # place in those rows, value and tolerance
 
 
-def _fill_for(operand: Operand, seed: int) -> Fill:
+def fill_for(operand: Operand, seed: int) -> Fill:
     dtype = operand.dtype
     if operand.extent == "positions":
         return Fill(dtype, 0, 0, 1 << 16)
@@ -84,10 +79,11 @@ def _fill_for(operand: Operand, seed: int) -> Fill:
     return Fill(dtype, seed, 0, 40) if operand.role == "rhs" else Fill(dtype, seed, -(1 << 15), 1 << 16)
 
 
-class _Sample:
+class Sample:
     def __init__(self, steps: Epilogue, operands: Mapping[str, Operand]) -> None:
         self._steps, self._operands = steps, operands
-        self.fills = {operand.member: _fill_for(operand, 8 + index) for index, operand in enumerate(operands.values())}
+        self.is_approximate = any(step.definition.error for step in steps.steps)
+        self.fills = {operand.member: fill_for(operand, 8 + index) for index, operand in enumerate(operands.values())}
 
     def _run_steps(self, values: dict[str, np.ndarray], rows: np.ndarray, m: int, n: int) -> np.ndarray:
         """`rows` is [multi, checked rows], and counts through all the multis."""
@@ -108,7 +104,7 @@ class _Sample:
 
     def _expected(self, result: np.ndarray) -> Expected:
         rows, values = result.shape[-2], result.ravel()
-        if any(step.definition.error for step in self._steps.steps):
+        if self.is_approximate:
             return Expected(rows, 0, _spots(values))
         bits = values.view(f"u{values.itemsize}").astype(np.uint32)
         bits[np.isnan(values)] = 1  # processors differ in which NaN they make
@@ -124,60 +120,17 @@ def _spots(values: np.ndarray) -> list[tuple[int, float, float]]:
     return list(zip(places.tolist(), chosen.tolist(), tolerances.tolist(), strict=True))
 
 
-def _checked_rows(multi: int, m: int) -> np.ndarray:
+def checked_rows(multi: int, m: int) -> np.ndarray:
     count = min(m, _CHECKED_ROWS)
     return np.arange(multi)[:, None] * m + np.arange(count) * (m - 1) // max(count - 1, 1)
 
 
-class LoopSample(_Sample):
+class LoopSample(Sample):
     m = 64
 
     def __init__(self, steps: Epilogue, operands: Mapping[str, Operand], head_dim: int) -> None:
         super().__init__(steps, operands)
         self.n = head_dim * max(1001 // head_dim, 1)
-        self.expected = self._expected(self._run_steps({}, _checked_rows(1, self.m), self.m, self.n))
 
-
-class ProductSample(_Sample):
-    """Scales keep the results near 1, or across a byte's range, so that a wrong sum shows."""
-
-    def __init__(self, multi: int, k: int, n: int, workload: Workload, operands: Mapping[str, Operand]) -> None:
-        super().__init__(workload.epilogue, operands)
-        self._sizes, self._workload = (multi, k, n), workload
-        half = min(max(2**22 // k, 1), 128)  # of B's range: narrower for a K at which sums could overflow
-        b_middle = middle(workload.b_dtype)
-        self.a = _fill_for(Operand("a", workload.a_dtype, "full"), 1)
-        self.b = Fill(workload.b_dtype, 2, b_middle - half, 2 * half)
-        self.columns = {"bias": Fill("int32", 3, -4096, 8192)}
-        self.numbers: dict[str, Any] = {"b_zero_point": b_middle - (workload.b_zero_point != "none")}
-        if workload.b_zero_point == "column":
-            self.columns["b_zero_points"] = Fill("int32", 0, b_middle - 1, 3)
-        if workload.a_dtype != "float32":
-            self.numbers["a_zero_point"] = middle(workload.a_dtype) + 5
-        if workload.stage != ACCUMULATE:
-            self.columns["b_scales"] = Fill("float32", 4, 256, 512, 2.0 ** -round(math.log2(350 * half * k**0.5)))
-            self.numbers["a_scale"] = _A_SCALE
-        if workload.stage == REQUANTIZE:
-            self.numbers |= {"c_scale": _C_SCALE, "c_zero_point": middle(workload.out_dtype or "") - 3}
-        keywords = self.numbers | {name[:-1]: f.whole(multi, n) for name, f in self.columns.items() if name != "bias"}
-        keywords |= dict(zip(("out_min", "out_max"), workload.clamp, strict=True))
-        self.stage = stage_from_keywords(**keywords, rounding=workload.rounding, out_dtype=workload.out_dtype)
-
-    def expected(self, sizes: Sequence[int]) -> list[Expected]:
-        """For each M."""
-        (multi, k, n), stage = self._sizes, self.stage
-        quantizes_last = isinstance(stage, Requantize) and not self._workload.folds_a
-        if quantizes_last:
-            stage = stage.before_steps()
-        rows = [_checked_rows(multi, m) for m in sizes]
-        a = self.a.rows(np.hstack(rows), k)[:, None]
-        products = reference.matmul(a, self.b.whole(multi, k, n), stage, self.columns["bias"].whole(multi, n))[:, 0]
-        found = []
-        for m, own in zip(sizes, rows, strict=True):
-            product, products = np.split(products, [own.shape[1]], axis=1)
-            result = self._run_steps({PRODUCT: product}, own, m, n)
-            if quantizes_last:
-                last = epilogue_nodes(self._steps, self.stage)[-1]
-                result = apply_step(last.step, [result, *last.constants.values()])
-            found.append(self._expected(result))
-        return found
+    def expected(self) -> Expected:
+        return self._expected(self._run_steps({}, checked_rows(1, self.m), self.m, self.n))

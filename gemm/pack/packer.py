@@ -1,21 +1,20 @@
 """Running the generated packer."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
 from gemm.codegen.pack import PackSpec
 from gemm.cpu import host
-from gemm.isa import Isa, Layout, best
+from gemm.isa import Isa, best
 from gemm.plan.values import ceil_div, round_up
 from gemm.reference.packing import cross_sums, to_panels
-from gemm.runtime import Argument, Code, Job, WrongResultError, buffers, load
+from gemm.runtime import Code, Job, WrongResultError, buffers, load
 from gemm.spec.checks import BYTE_TYPES
 from gemm.spec.errors import BadTypeError, BadValueError
 
 from .file import MOST_K
-from .weights import PackedWeights, panels, sizes, sums
+from .weights import PackedWeights, panels, sums
 
 _STRIP_COLUMNS = 4096  # a page from each row of B, so that the hardware prefetches it
 _BYTES_PER_THREAD = 1 << 18
@@ -39,38 +38,23 @@ def require_weights(b: np.ndarray) -> None:
         raise BadValueError("b", f"has K = {b.shape[-2]}, and the most is {MOST_K}")
 
 
-def blank(b: np.ndarray, layout: Layout, allocate: Callable[[int], np.ndarray]) -> PackedWeights:
-    """Room for b, with its sums at zero."""
-    weights = PackedWeights(b.shape, b.dtype, layout, allocate(layout.packed_bytes(*(1, *b.shape)[-3:])))
-    sums(weights)[...] = 0
-    return weights
-
-
-def pack_arguments(
-    spec: PackSpec, b: np.ndarray, weights: PackedWeights, threads: int = 1
-) -> tuple[dict[str, Argument], int]:
-    """The packer's arguments, and its number of work items."""
-    (multi, k, n), totals = sizes(weights), sums(weights)
+def size_arguments(
+    spec: PackSpec, dtype: str, multi: int, k: int, n: int, threads: int = 1
+) -> tuple[dict[str, int], int]:
+    """The packer's arguments that follow from B's type and sizes, and its number of work items."""
     strip = round_up(1 if spec.transposed else min(ceil_div(n, threads), _STRIP_COLUMNS), spec.layout.width)
-    arguments: dict[str, Argument] = {
-        "b": b,
-        **dict(zip(("b.multi", "b.row", "b.column"), (0, *b.strides)[-3:], strict=True)),
-        "flip": 128 * (b.dtype == np.uint8),
-        "k": k,
-        "n": n,
-        "n_padded": totals.shape[-1],
-        "strip": strip,
-        "strips": ceil_div(n, strip),
-        "panels": panels(weights),
-        "column_sums": totals[0],
-        "cross_sums": totals[-1],
-    }
-    return arguments, multi * ceil_div(n, strip)
+    arguments = {"flip": 128 * (dtype == "uint8"), "k": k, "n": n, "n_padded": spec.layout.padded(k, n)[1]}
+    return arguments | {"strip": strip, "strips": ceil_div(n, strip)}, multi * ceil_div(n, strip)
 
 
 def _run(code: Code, spec: PackSpec, b: np.ndarray, threads: int) -> PackedWeights:
-    weights = blank(b, spec.layout, buffers.allocate)
-    Job(code, *pack_arguments(spec, b, weights, threads), threads)()
+    multi, k, n = (1, *b.shape)[-3:]
+    weights = PackedWeights(b.shape, b.dtype, spec.layout, buffers.allocate(spec.layout.packed_bytes(multi, k, n)))
+    (totals := sums(weights))[...] = 0
+    numbers, items = size_arguments(spec, b.dtype.name, multi, k, n, threads)
+    numbers |= zip(("b.multi", "b.row", "b.column"), (0, *b.strides)[-3:], strict=True)
+    arrays = {"b": b, "panels": panels(weights), "column_sums": totals[0], "cross_sums": totals[-1]}
+    Job(code, {**numbers, **arrays}, items, threads)()
     return weights
 
 

@@ -33,7 +33,10 @@ class Key(NamedTuple):
     def can_serve(self, wanted: "Key", plan_threads: int) -> bool:
         """A search that could not use all the threads says nothing of them."""
         fits_threads = self.threads == wanted.threads or plan_threads <= wanted.threads < self.threads
-        return fits_threads and _kernels_of(self.encoding) == _kernels_of(wanted.encoding)
+        return fits_threads and self.has_kernels_of(wanted)
+
+    def has_kernels_of(self, wanted: "Key") -> bool:
+        return _kernels_of(self.encoding) == _kernels_of(wanted.encoding)
 
     def differences(self, wanted: "Key") -> list[str]:
         sentences = (

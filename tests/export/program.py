@@ -71,11 +71,17 @@ class Program:
         return packed, self.add(f"t_{kernel}_pack({packed}, &(t_{kernel}_weights){self._struct(weights)})")
 
     def call(self, kernel, pieces=1, **members):
-        """In `pieces` ranges of the window, the last first. Gives the buffer that gets the error."""
+        """In `pieces` ranges of the window, the last first; or with 0, item by item, going on with the same scratch.
+
+        Gives the buffer that gets the error.
+        """
         name, scratch = f"t_{kernel}", f", {self.scratch}" * (self.kernels[kernel]["kind"] == "product")
         start = f"const {name}_call call = {self._struct(members)};"
         if pieces == 1:
             return self.add(f"{name}_run(&call{scratch})", start)
+        if pieces == 0:
+            start += f" {name}_run_range(&call{scratch}, 0, 0); for (size_t i = 0; i < {name}_window(&call); i++)"
+            return self.add(f"{name}_continue_range(&call{scratch}, i, i + 1)", start)
         start += f" const size_t window = {name}_window(&call); for (size_t i = {pieces}; i--;)"
         return self.add(f"{name}_run_range(&call{scratch}, window * i / {pieces}, window * (i + 1) / {pieces})", start)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gemm.export import WantedLoop, WantedProduct, Workload
+from gemm.export import WantedLoop, WantedProduct
 from gemm.spec import Problem
 from gemm.steps import parse_epilogue
 from tests.export.program import Program
@@ -25,19 +25,19 @@ class Gemm:
         multi, batch, m, k = case["a"].shape
         quant = {"c_scale": 1, "out_dtype": case["expected"].dtype.name}
         quant |= {"rounding": case["rounding"], "b_zero_point": case["b_zero_point"]}
-        workload = Workload.of(quant, None, case["a"].dtype.name, case["b"].dtype.name)
-        self.wanted = WantedProduct(Problem(m, case["b"].shape[-1], k, batch, multi), workload, (name,), threads=2)
+        problem, types = Problem(m, case["b"].shape[-1], k, batch, multi), (case["a"].dtype.name, case["b"].dtype.name)
+        self.wanted = WantedProduct.of(problem, quant, None, *types, threads=2, names=(name,))
 
     def add_to(self, program):
         """B is packed from both of its orders. One call does the whole window, and the other goes piece by piece."""
-        case, problem = self.case, self.wanted.problem
+        case, problem = self.case, self.wanted.workload.problem
         weights = {key: case[key] for key in ("bias", "a_zero_point", "c_zero_point", "out_min", "out_max")}
         weights |= {key: case[key] for key in ("a_scale", "c_scale") if key in case} | {"clamp": True}
         for key in {"multiplier", "shift", "b_scale", "b_zero_point"} & case.keys():
             if np.ndim(case[key]) or key in ("multiplier", "shift"):
                 dtype = np.float32 if key == "b_scale" else np.int32
                 weights[f"{key}s"] = np.full((problem.multi, problem.n), case[key], dtype)
-            elif key == "b_scale" or self.wanted.workload.b_zero_point != "none":
+            elif key == "b_scale" or self.wanted.workload.encoding.zero_points != "none":
                 weights[key] = case[key]
         self.outputs, self.errors = [], []
         for pieces, b in ((1, {"b": case["b"]}), (3, {"b": case["b"].swapaxes(1, 2), "transposed": True})):

@@ -11,30 +11,37 @@ import numpy as np
 import pytest
 
 from gemm.cpu import host, preset
-from gemm.export import WantedLoop, WantedProduct, Workload, keywords_of_name, make_bundle
+from gemm.export import WantedLoop, WantedProduct, make_bundle
 from gemm.ops import Product
+from gemm.plan import choose
 from gemm.spec import Problem, stage_from_keywords
 from gemm.steps import parse_epilogue
 from tests.support import require
 
-SMALL = [WantedProduct(Problem(5, 40, 33), Workload.of(), threads=1)]
+SMALL = [WantedProduct.of(Problem(5, 40, 33), threads=1)]
 ROPE = parse_epilogue([{"op": "rope", "head_dim": 16}, {"op": "mulf", "rhs": 0.5}])
+TIMES_GATE = [{"op": "mulf", "rhs": "out0"}]
 DYNAMIC = {"head_dim": 16, "max_position_embeddings": 8, "rope_scaling": {"rope_type": "dynamic", "factor": 2.0}}
 
 
 @pytest.mark.parametrize("name", ["native", "graviton3", "riscv", "hexagon"])
 def test_the_example_checks_and_times_every_plan(name, target_named, tmp_path):
     target = target_named(name)
-    products = [WantedProduct(Problem(m, 100, 70), Workload.of(), threads=2) for m in (1, 40)]
+    products = [WantedProduct.of(Problem(m, 100, 70), threads=2) for m in (1, 40)]
     loops = [WantedLoop(parse_epilogue([{"op": "muli", "rhs": "y"}, {"op": "addi", "rhs": 7}]))]
     if name != "hexagon":
-        products.append(WantedProduct(Problem(9, 32, 64, 2, 2), Workload.of({"b_scale": 1}, ROPE, "uint8")))
+        products.append(WantedProduct.of(Problem(9, 32, 64, 2, 2), {"b_scale": 1}, ROPE, "uint8"))
         loops.append(WantedLoop(parse_epilogue([{"op": "rope", "hf_config": DYNAMIC}]), "float16"))
+    if name in ("native", "graviton3"):
+        products += [WantedProduct.of(Problem(3, 20, 512), b_dtype=each) for each in ("Q4_K", "nbits4-32fh")]
+        up = WantedProduct.of(Problem(30, 40, 64), epilogue=parse_epilogue(TIMES_GATE), b_dtype="nbits8-16z")
+        silu = parse_epilogue([{"op": "silu"}])
+        products.append(WantedProduct.of(Problem(30, 40, 64), epilogue=silu, b_dtype="nbits8-16z", stacked=(up,)))
     make_bundle("t", target.cpu, products, loops, "linux").write(tmp_path)
     target.build(tmp_path, "-O2")
     ran = target.run(tmp_path, "--threads", "2")
     assert ran.returncode == 0, ran.stdout
-    assert len(re.findall(rb"right +[\d.]+ us", ran.stdout)) == len(products) + len(loops)
+    assert len(re.findall(rb"right +[\d.]+ us", ran.stdout)) == sum(1 + len(p.stacked) for p in products) + len(loops)
 
 
 def test_the_example_notices_a_wrong_result(target_named, tmp_path):
@@ -72,14 +79,14 @@ def test_the_example_names_what_a_cpu_lacks(made_for, emulator, lacks, target_na
     ],
 )
 def test_targets_that_cannot_run_here_compile(cpu, system, start, features):
-    bundle = make_bundle("t", preset(cpu), [WantedProduct(Problem(64, 128, 128), Workload.of())], system=system)
+    bundle = make_bundle("t", preset(cpu), [WantedProduct.of(Problem(64, 128, 128))], system=system)
     assert {content[: len(start)] for path, content in bundle.files.items() if path.endswith(".o")} == {start}
     assert features <= set(bundle.manifest["target"]["features"])
 
 
 def test_hexagon_refuses_float_ops():
     with pytest.raises(ValueError, match="not offered on Hexagon"):
-        make_bundle("t", preset("hexagon-v68"), [WantedProduct(Problem(1, 32, 32), Workload.of(None, ROPE))])
+        make_bundle("t", preset("hexagon-v68"), [WantedProduct.of(Problem(1, 32, 32), None, ROPE)])
     with pytest.raises(ValueError, match="not offered on Hexagon"):
         make_bundle("t", preset("hexagon-v68"), loops=[WantedLoop(parse_epilogue([{"op": "expf"}]))])
 
@@ -139,8 +146,26 @@ def test_writing_replaces_an_earlier_bundle_and_nothing_else(tmp_path):
         ({"a_scale": 1, "b_scale": 1, "c_scale": 1}, ROPE),
     ],
 )
-def test_a_workload_has_the_name_that_tuning_stores(quant, steps, b_dtype):
-    op = Product(np.zeros((4, 16), b_dtype), stage_from_keywords(**quant), epilogue=steps)
-    name = op.workload(1, 1, np.dtype(np.int8)).name
-    assert Workload.of(quant, steps, b_dtype=b_dtype).name == name
-    assert Workload.of(keywords_of_name(name, b_dtype)[0], steps, b_dtype=b_dtype).name == name
+def test_a_wanted_product_has_the_workload_of_the_librarys_op(quant, steps, b_dtype):
+    op = Product(np.zeros((4, 16), b_dtype), stage_from_keywords(**quant), threads=1, epilogue=steps)
+    wanted = WantedProduct.of(Problem(3, 16, 4), quant, steps, b_dtype=b_dtype, threads=1, cold=True)
+    assert wanted.workload == op.workload(3, 1, np.dtype(np.int8), cold=True)
+
+
+def test_plans_are_chosen_for_the_true_workload():
+    cpu, problem = preset("graviton3"), Problem(4, 2048, 2048)
+    wanted = [
+        WantedProduct.of(problem, names=(str(index),), **keywords)
+        for index, keywords in enumerate([{}, {"cold": True}, {"a_dtype": "float16", "threads": 3}])
+    ]
+    kernels = make_bundle("t", cpu, wanted, example=False).manifest["kernels"]
+    plans = [kernel["plans"][0]["plan"] for kernel in kernels]
+    assert all(plan.items() <= choose(w.workload, cpu).to_dict().items() for plan, w in zip(plans, wanted, strict=True))
+    assert plans[0] != plans[2]
+    assert [kernel["plans"][0]["weights"] for kernel in kernels] == ["warm", "cold", "warm"]
+
+
+def test_a_bundle_without_the_example_builds_its_library(target_named, tmp_path):
+    make_bundle("t", host(), SMALL, example=False).write(tmp_path)
+    target_named("native").build(tmp_path, "-O0")
+    assert ((tmp_path / "libt.a").exists(), list(tmp_path.glob("example*"))) == (True, [])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gemm
-from gemm.export import WantedLoop, WantedProduct, Workload
+from gemm.export import WantedLoop, WantedProduct
 from gemm.isa import best
 from gemm.spec import ROUNDINGS, Problem, stage_from_keywords
 from gemm.steps import parse_epilogue
@@ -31,19 +31,20 @@ class Layer:
     plan: dict | None = None
 
     def wanted(self, name):
-        workload = Workload.of(self.quant, parse_epilogue(self.steps), self.a_dtype, self.b_dtype)
+        form = (self.quant, parse_epilogue(self.steps), self.a_dtype, self.b_dtype)
         problems = [Problem(m, self.n, self.k, 1, self.multi) for m in self.planned]
-        return [WantedProduct(problem, workload, (name,), 2, self.plan) for problem in problems]
+        return [WantedProduct.of(problem, *form, threads=2, names=(name,), plan=self.plan) for problem in problems]
 
     def add_to(self, program, name):
         """Gives (the errors' buffers, C's buffer, the library's C) for each call."""
         random, columns = np.random.default_rng(0), (self.multi, self.n)
         b, bias = _values(random, (self.multi, self.k, self.n), self.b_dtype), random.integers(-999, 999, columns, "i4")
         per_column = {"b_scale": random.uniform(1e-3, 2e-3, columns).astype("f4")}
+        per_column["b_scale"][:, :3] *= (0, -1, -3)  # a pruned column, and two of the other sign
         per_column["b_zero_point"] = _values(random, columns, self.b_dtype).astype("i4")
         quant = {key: per_column[key] if value == "per_column" else value for key, value in self.quant.items()}
         op = gemm.MatMul(b, stage_from_keywords(**quant), bias, 1, epilogue=self.steps or None)
-        folds_a = self.wanted(name)[0].workload.folds_a
+        folds_a = self.wanted(name)[0].folds_a
         weights = {
             key + "s" * (np.ndim(value) > 0): value
             for key, value in quant.items()
@@ -55,7 +56,7 @@ class Layer:
         for m in self.called:
             rows = (self.multi, 1, m)
             a, keywords, inputs = _values(random, (*rows, self.k), self.a_dtype), {}, {}
-            if not folds_a and self.a_dtype != "float32":
+            if not folds_a and self.a_dtype.endswith("int8"):
                 keywords["a_zero_point"] = _values(random, rows, self.a_dtype).astype("i4")
                 keywords |= {"a_scale": random.uniform(0.01, 0.03, rows).astype("f4")} if "b_scale" in quant else {}
             members = {f"{key}s": value for key, value in keywords.items()} | _padded("a", a)
@@ -94,7 +95,7 @@ class Loop:
 
 
 def _values(random, shape, dtype):
-    if dtype == "float32":
+    if dtype.startswith("float"):
         return random.normal(size=shape).astype(dtype)
     return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
 
@@ -121,6 +122,7 @@ INTEGER_CASES = {
 }  # fmt: skip
 FLOAT_CASES = {
     "float_a": Layer({"b_scale": "per_column"}, "float32"),
+    "half_a": Layer({"b_scale": "per_column"}, "float16"),
     "rope": Layer(SCALES, steps=[ROPE, {"op": "mulf", "rhs": 0.125}], multi=2),
     "residual": Layer(SCALES, steps=[{"op": "addf", "rhs": "bias"}, {"op": "addf", "rhs": "residual"}], multi=2),
     "quantized": Layer(SCALES | {"c_scale": 0.02, "c_zero_point": -9}, steps=[{"op": "silu"}]),
@@ -164,7 +166,7 @@ def test_a_bad_call_gets_a_message_and_writes_nothing(target_named, tmp_path):
     call = {"packed": packed, "m": 2, "a": program.buffer(np.ones((2, k), np.int8)), "a_scale": 1.0, "c": c}
     refused_pack, refused = program.pack("floats", b=b)
     expected = [
-        ("b_scale must be positive", refused),
+        ("b_scale must be finite", refused),
         ("b is NULL", program.pack("floats", b_scale=1.0)[1]),
         ("c_zero_point is outside", program.pack("bytes", b=b, **scales, c_zero_point=128)[1]),
         ("need clamp = true", program.pack("bytes", b=b, **scales, out_max=6)[1]),

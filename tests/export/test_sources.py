@@ -63,7 +63,9 @@ def cli(capsys, monkeypatch, tmp_path):
 @pytest.fixture(scope="module")
 def job(service):
     body = PROBLEM | {"budget_s": 0.5, "epilogue": ROPE, "a_dtype": "uint8", "threads": 1}
-    return service.wait(service.ok("/v1/tune", body)["id"])
+    tuned = service.wait(service.ok("/v1/tune", body)["id"])
+    tuned["result"]["conclusive"] = True  # on a busy machine it may not have been
+    return tuned
 
 
 def moved(job, name):
@@ -76,12 +78,22 @@ def moved(job, name):
 
 
 def test_a_job_gives_its_winner_with_its_steps_and_types(service, job):
-    manifest = download(service, {"job": job["id"], "name": "layer"})
+    manifest = download(service, {"tuning": job, "name": "layer"})
     (kernel,), (plan,) = manifest["kernels"], plans(manifest)
     assert (kernel["steps"], kernel["a_dtype"], kernel["c_dtype"]) == ("rope(16)", "uint8", "uint8")
     assert (plan["basis"], plan["median_s"]) == ("measured", job["result"]["best"]["median_s"])
     assert is_part(plan["plan"], job["result"]["best"]["plan"])
-    assert download(service, {"tuning": job, "name": "layer"}) == manifest
+    stored = service.ok(f"/v1/jobs/{job['id']}")
+    assert download(service, {"job": job["id"]}) == download(service, {"tuning": stored})
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"), [({"conclusive": False}, "too little time"), ({"a_dtype": None}, "kept no types")]
+)
+def test_a_doubtful_winner_only_lends_its_plan(service, job, change, reason):
+    (plan,) = plans(download(service, {"tuning": job | {"result": job["result"] | change}}))
+    assert (plan["basis"], reason in plan["reason"]) == ("predicted", True)
+    assert is_part(plan["plan"], job["result"]["best"]["plan"])
 
 
 @pytest.mark.parametrize(
@@ -89,8 +101,10 @@ def test_a_job_gives_its_winner_with_its_steps_and_types(service, job):
     [
         ({"cpu": "cortex-a72"}, "measured on another CPU"),
         ({"l2_bytes": 12345 << 10}, "measured on another CPU"),
-        ({"epilogue": []}, "was timed for rope(16)+requantize"),
-        ({"a_dtype": "float32"}, "already quantized"),
+        ({"epilogue": []}, "was tuned for rope(16)+requantize"),
+        ({"a_dtype": "float32"}, "tuned for uint8 A"),
+        ({"cold": True}, "tuned with warm weights"),
+        ({"encoding": "nbits4-16", "a_dtype": "float32"}, "winner is for int8 weights"),
         ({"plan": {"k_block": 16}}, "was given"),
     ],
 )
@@ -106,10 +120,10 @@ def test_a_job_of_many_shapes(service):
     tuned = service.wait(service.ok("/v1/tune", {"shapes": shapes, "budget_s": 3, "threads": 1})["id"])
     manifest = download(service, {"job": tuned["id"]})
     assert [kernel["name"] for kernel in manifest["kernels"]] == ["fc"]
-    assert {"measured", "predicted"} == set(bases(manifest))
+    assert "predicted" in bases(manifest)
     for plan, shape in zip(plans(manifest), tuned["result"]["shapes"], strict=True):
         assert is_part(plan["plan"], shape["plan"])
-        assert (plan["basis"] == "measured") == (shape["status"] == "tuned")
+        assert (plan["basis"] == "measured") == (shape["status"] == "tuned" and shape["tuning"]["conclusive"])
 
 
 def test_a_fleets_job_needs_the_cpu_of_one_machine(service, job):
@@ -137,6 +151,11 @@ def test_a_fleets_job_needs_the_cpu_of_one_machine(service, job):
         ({"tuning": {"some": 1}}, 422, "tuning: must be a tuning job"),
         ({"tuning": {"state": "failed", "result": None}}, 422, "without a winner"),
         ({"tuning": {"machine": 1, "shapes": 2}}, 422, "tuning: "),
+        (PROBLEM | {"encoding": "Q3_K"}, 422, "encoding: must be one of"),
+        (PROBLEM | {"encoding": "Q4_0"}, 422, "multiple of 32 for Q4_0"),
+        (PROBLEM | {"encoding": "nbits4-16", "b_dtype": "int8"}, 422, "cannot be used with b_dtype"),
+        (PROBLEM | {"encoding": "nbits4-16", "a_dtype": "int8"}, 422, "a_dtype"),
+        (PROBLEM | {"encoding": "nbits4-16", "quant": {"b_scale": 1}}, 422, "hold their scales"),
         ({"loops": [{"steps": []}]}, 422, "at least one step"),
     ],
 )
@@ -171,10 +190,13 @@ def test_winners_from_a_board_are_exported_here(cli, job, tmp_path):
     assert manifest["kernels"][0]["rounding"] == "onnx"
 
     quant = json.dumps({"a_scale": 1, "b_scale": 1, "c_scale": 1, "rounding": "onnx"})
-    by_shape = ("export", "8x64x48", "--quant", quant, "--json", "--cpu")
+    by_shape = ("export", "8x64x48", "--quant", quant, "--a-dtype", "uint8", "--json", "--cpu")
     assert bases(cli(*by_shape, "graviton3")) == ["predicted"]
     cli("records", "import", "winners.json")
     assert plans(cli(*by_shape, "graviton3")) == [plan]
+    (lent,) = plans(cli("export", "8x64x48", "--json", "--cpu", "graviton3"))
+    assert (lent["basis"], lent["plan"]["k_block"]) == ("predicted", 16)
+    assert lent["reason"] == "the plan was tuned for requantize(onnx) and tuned for uint8 A"
     assert bases(cli(*by_shape, "graviton2")) == ["predicted"]
     assert cli("export", records.id_of(record), "--json") == manifest
 
@@ -243,9 +265,13 @@ def test_a_bundle_says_what_was_assumed(service):
     assert download(service, {"shapes": [shape]})["warnings"] == ["Assumed: The family is not known."]
 
 
-def test_four_bit_weights_that_become_int8_kernels_warn(cli, tmp_path):
-    (tmp_path / "shapes.json").write_text(
-        json.dumps([{"m": 1, "n": 16, "k": 32, "b_matrices": 1, "types": {"b": "q4_0"}}])
-    )
-    assert "Warning: The kernels take int8 weights" in cli("export", "shapes.json")
-    assert "q4_0" in json.loads((tmp_path / "kernels/manifest.json").read_text())["warnings"][0]
+def test_each_tensor_is_exported_in_its_own_type(cli, tmp_path):
+    shape = {"m": 1, "n": 16, "k": 256, "b_matrices": 1}
+    shapes = [shape | {"types": {"a": "float32", "b": name, "c": "float32"}} for name in ("q4_0", "q6_K", "q2_K")]
+    shapes.append(shape | {"types": {"a": "float16"}, "blocks": {"bits": 4, "size": 64, "zero_points": True}})
+    (tmp_path / "shapes.json").write_text(json.dumps(shapes))
+    assert "Warning: The kernels take int8 weights where the model's are in q2_K." in cli("export", "shapes.json")
+    kernels = json.loads((tmp_path / "kernels/manifest.json").read_text())["kernels"]
+    assert [kernel["b_dtype"] for kernel in kernels] == ["Q4_0", "Q6_K", "int8", "nbits4-64zh"]
+    assert [kernel["a_dtype"] for kernel in kernels] == ["float32", "float32", "int8", "float16"]
+    assert "are in q2_K, q4_0, q6_K." in cli("export", "shapes.json", "--b-dtype", "int8", "--json")["warnings"][0]

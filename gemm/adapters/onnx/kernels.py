@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gemm.cpu import Cpu
-from gemm.export import Bundle, WantedProduct, Workload, make_bundle
+from gemm.export import Bundle, WantedProduct, make_bundle
 from gemm.ops import Product as EngineProduct
 from gemm.spec import Problem
 from gemm.spec.stages import stage_from_keywords
@@ -60,7 +60,7 @@ def epilogue_of(product: Product) -> Epilogue:
     )
 
 
-def _workload(product: Product) -> Workload:
+def _wanted(product: Product, rows: int = 1, **fields: Any) -> WantedProduct:
     weights = product.weights
     assert isinstance(weights, ByteWeights)
     same = (weights.zero_points == weights.zero_points[0]).all()
@@ -69,7 +69,8 @@ def _workload(product: Product) -> Workload:
         quant["b_scale"] = "per_column"
     if product.quantization:
         quant |= {"c_scale": "per_tensor", "rounding": "onnx", "out_dtype": product.dtype}
-    return Workload.of(quant, epilogue_of(product), product.a.dtype, weights.values.dtype.name)
+    problem = Problem(rows, weights.n, weights.k)
+    return WantedProduct.of(problem, quant, epilogue_of(product), product.a.dtype, weights.values.dtype.name, **fields)
 
 
 def engine_product(op: Op, threads: int) -> EngineProduct:
@@ -86,7 +87,7 @@ def engine_product(op: Op, threads: int) -> EngineProduct:
 
 def weights_members(call: Call) -> Members:
     (product,) = call.products
-    weights, workload = product.weights, _workload(product)
+    weights, wanted = product.weights, _wanted(product)
     assert isinstance(weights, ByteWeights)
     transposed = not weights.values.flags.c_contiguous
     members: dict[str, Any] = {
@@ -94,13 +95,13 @@ def weights_members(call: Call) -> Members:
         "transposed": np.uint8(transposed),
     }
     members |= {"bias": weights.bias, "b_scales": weights.scales}
-    if workload.b_zero_point != "none":
+    if wanted.workload.encoding.zero_points != "none":
         members["b_zero_point"] = weights.zero_points[0]
-    if workload.b_zero_point == "column":
+    if wanted.workload.encoding.zero_points == "column":
         members["b_zero_points"] = weights.zero_points
     if quantization := product.quantization:
         members |= {"c_scale": np.float32(quantization.scale), "c_zero_point": np.int32(quantization.zero_point)}
-    if workload.folds_a:
+    if wanted.folds_a:
         members |= _members_of_a(call)
     return {name: np.asarray(value) for name, value in members.items() if value is not None}
 
@@ -120,7 +121,7 @@ def _tensor(call: Call, name: str, width: int = 0) -> Tensor:
 def call_members(call: Call) -> Members:
     (product,) = call.products
     members: Members = {"a": call.inputs[0], "c": call.outputs[0]}
-    if not _workload(product).folds_a:
+    if not _wanted(product).folds_a:
         members |= _members_of_a(call)
     for step, member in zip(product.steps, _operand_members(product), strict=True):
         if member and isinstance(step.operand, str):
@@ -147,7 +148,7 @@ def _signature(call: Call) -> object:
         (name, tensors.index(value) if isinstance(value, Tensor) else None)
         for name, value in (*weights_members(call).items(), *call_members(call).items())
     ]
-    products = [(_workload(product).key, product.least_rank) for product in call.products]
+    products = [(_wanted(product).key, product.least_rank) for product in call.products]
     return *members, *products, *((tensor.dtype, tensor.width) for tensor in tensors)
 
 
@@ -164,6 +165,5 @@ def bundle_of(
     for op in ops:
         (product,) = op.calls[0].products
         for rows, plan in plans(op).items():
-            problem = Problem(rows, product.weights.n, product.weights.k)
-            wanted.append(WantedProduct(problem, _workload(product), (op.name,), threads, plan))
-    return make_bundle(name, cpu, wanted, progress=progress)
+            wanted.append(_wanted(product, rows, names=(op.name,), threads=threads, plan=plan))
+    return make_bundle(name, cpu, wanted, progress=progress, example=False)
