@@ -13,8 +13,9 @@ from gemm.cpu import host
 from gemm.tune import Speedup, Timing, in_turns
 
 from .calls import Call
-from .graph import Graph
+from .graph import Graph, op_of
 from .inputs import Arrays, made_up_array
+from .products import DEQUANTIZE, QUANTIZE
 from .report import Comparison, Difference
 from .rewrite import model_with, rewritten
 from .sessions import open_session, running, session_options
@@ -82,16 +83,22 @@ def call_speedup(call: Call, node: NodeProto, library: Path, threads: int, folde
 def _part(call: Call) -> tuple[Graph | None, Arrays]:
     graph, tables = call.graph, {maker.output[0] for maker in call.makers}
     given = {tensor.name for tensor in call.inputs} | {name for maker in call.makers for name in maker.input}
+    made = [tensor.name for tensor in call.outputs]
+    if call.a.dtype == "int8":  # on x86, ONNX Runtime has a fast kernel only between whole pairs of Q and DQ
+        if (quantizer := graph.producer(call.a.name)) and op_of(quantizer) in QUANTIZE:
+            given = given - {call.a.name} | set(quantizer.input) - {""}
+        readers = [graph.only_reader(name, *DEQUANTIZE) for name in made]
+        made = [reader.output[0] if reader else name for name, reader in zip(made, readers, strict=True)]
     forms = {name: graph.seen.get(name) for name in sorted(given - tables) if graph.constant(name) is None}
     arrays = {name: made_up_array(name, form.dtype, form.shape) for name, form in forms.items() if form}  # type: ignore[arg-type]
     if len(arrays) < len(forms):
         return None, arrays
-    nodes, constants = _makers_of([tensor.name for tensor in call.outputs], graph, arrays)
+    nodes, constants = _makers_of(made, graph, arrays)
     inputs = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
         for name, a in arrays.items()
     ]
-    outputs = [helper.make_empty_tensor_value_info(tensor.name) for tensor in call.outputs]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in made]
     tensors = [tensor for name in constants if (tensor := graph.initializer(name))]
     return Graph(helper.make_graph(nodes, "part", inputs, outputs, tensors), graph.source, graph.seen), arrays
 
