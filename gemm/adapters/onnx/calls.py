@@ -1,9 +1,12 @@
 """What takes the place of a model's nodes: calls, each of one A and one or more products."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from onnx import NodeProto
+
+from gemm.spec import Encoding
 
 from .graph import Graph
 
@@ -51,18 +54,16 @@ class BlockWeights:
 
     k: int
     n: int
-    bits: int
     block_size: int
-    codes: np.ndarray
-    scales: np.ndarray
-    zero_points: np.ndarray | None
+    encoding: Encoding
+    arrays: Mapping[str, np.ndarray]  # b, scales and perhaps zero_points
 
     @property
     def nbytes(self) -> int:
-        return self.codes.nbytes + self.scales.nbytes
+        return sum(array.nbytes for array in self.arrays.values())
 
     def __str__(self) -> str:
-        return f"int{self.bits} in blocks of {self.block_size}"
+        return f"int{self.encoding.bits} in blocks of {self.block_size}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +105,18 @@ class Product:
             return self.quantization.dtype
         return "int32" if isinstance(self.weights, ByteWeights) and self.weights.scales is None else "float32"
 
+    @property
+    def fused(self) -> str:
+        """Such as `addf+gelu`."""
+        return "+".join([step.op for step in self.steps] + ["quantize"] * bool(self.quantization))
+
+    @property
+    def stage(self) -> str:
+        """The kernel's. Steps work on floats, and a quantization after them is one more step."""
+        if self.dtype == "int32":
+            return "accumulate"
+        return "requantize" if self.quantization and not self.steps else "dequantize"
+
 
 @dataclass(frozen=True)
 class Tensor:
@@ -137,7 +150,17 @@ class Call:
 
     @property
     def outputs(self) -> list[Tensor]:
-        return [Tensor(product.result, product.dtype, product.weights.n) for product in self.products]
+        return list(dict.fromkeys(map(self.destination, self.products)))
+
+    def destination(self, product: Product) -> Tensor:
+        """The result of a pair's first product, if only the second reads it, is kept where the second's will be."""
+        first, *others = self.products
+        if product is first and len(others) == 1 and others[0].dtype == "float32":
+            readers = {reader.output[0] for reader in self.graph.readers(first.result)}
+            fused = {node.output[0] for node in others[0].nodes}
+            if readers and readers <= fused and first.result not in self.graph.outputs:
+                product = others[0]
+        return Tensor(product.result, product.dtype, product.weights.n)
 
     @property
     def makers(self) -> list[NodeProto]:

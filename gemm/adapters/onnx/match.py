@@ -6,8 +6,8 @@ from onnx import NodeProto
 
 from .calls import Call, Product, UnfitError
 from .graph import Graph, label
-from .kernels import require_supported
 from .products import is_product, read_product
+from .stacks import calls_of
 from .steps import fuse_steps
 
 
@@ -29,13 +29,11 @@ def find_calls(main: Graph, *, any_accuracy_level: bool = False) -> tuple[list[C
         products: list[Product] = []
         for node in filter(is_product, graph.nodes):
             try:
-                product = read_product(graph, node, any_accuracy_level)
-                require_supported(product)
-                products.append(product)
+                products.append(read_product(graph, node, any_accuracy_level))
             except UnfitError as error:
                 left.append(Left.of(node, str(error)))
         taken: set[str] = set()
         for product in reversed(products):  # a node that reads two products goes to the later one
             fuse_steps(graph, product, taken)
-        calls += (Call(graph, (product,)) for product in products)
+        calls += calls_of(graph, products)
     return calls, left

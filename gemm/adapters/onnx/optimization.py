@@ -18,10 +18,10 @@ from .compare import Pair, call_speedup
 from .files import Source, data_path
 from .graph import Form, Graph, label
 from .inputs import Arrays, Inputs, given_inputs, made_up_inputs
-from .kernels import Op, bundle_of, epilogue_of, ops_of
+from .kernels import Op, bundle_of, is_cold, ops_of
 from .library import link, zig_target
 from .match import Left, find_calls
-from .plans import is_cold, plans_for, tune_ops
+from .plans import plans_for, tune_ops
 from .report import Comparison, Difference, Report, Taken
 from .rewrite import DOMAIN, rewritten
 from .sample import Sampler
@@ -207,10 +207,7 @@ class _Optimization:
             a_dtype=call.a.dtype,
             k=weights.k,
             n=[product.weights.n for product in call.products],
-            steps=[
-                "+".join(filter(None, (str(epilogue_of(each)), each.quantization and "quantize")))
-                for each in call.products
-            ],
+            steps=[product.fused for product in call.products],
             weights=str(weights),
             calls=len(op.calls),
             nodes=[label(product.nodes[0]) for product in products],

@@ -4,15 +4,13 @@ import collections
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from gemm.cpu import Cpu, is_same_cpu
 from gemm.isa import kernels
 from gemm.ops import tune
 from gemm.spec import BadValueError
 from gemm.tune import records
 
-from .kernels import Op, engine_product
+from .kernels import Op, engine_product, workload_of
 
 # Any number of rows runs, on the plan for the nearest of these or of the sample run's.
 USUAL_ROWS = (1, 4, 16, 48, 128, 512)
@@ -21,11 +19,6 @@ LEAST_BUDGET_S = 0.3  # a shorter search shows nothing
 
 def _sampled_rows(op: Op) -> collections.Counter[int]:
     return collections.Counter(call.rows for call in op.calls if call.rows)
-
-
-def is_cold(ops: Sequence[Op], cpu: Cpu) -> bool:
-    """Whether the weights are too many to stay in cache from one run to the next."""
-    return sum(op.weight_bytes * len(op.calls) for op in ops) > max(cpu.l2_bytes, cpu.l3_bytes)
 
 
 def tune_ops(ops: Sequence[Op], threads: int, cold: bool, budget_s: float, progress: Callable[[float], object]) -> None:
@@ -50,10 +43,9 @@ def tune_ops(ops: Sequence[Op], threads: int, cold: bool, budget_s: float, progr
 
 def plans_for(op: Op, cpu: Cpu, threads: int, cold: bool) -> dict[int, Mapping[str, Any] | None]:
     """For each row count, the plan of the newest winner that was measured on such a CPU, here or elsewhere."""
-    product, a_dtype = engine_product(op, threads), np.dtype(op.calls[0].a.dtype)
     plans: dict[int, Mapping[str, Any] | None] = {}
     for rows in sorted({*USUAL_ROWS, *_sampled_rows(op)}):
-        workload = product.workload(rows, 1, a_dtype, cold)
+        workload = workload_of(op, rows, threads, cold)
         known = {kernel.name for kernel in kernels(cpu, workload.encoding)}
         winners = (
             record["best"]["plan"]

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto
 
+from gemm.pack.sources import matmul_nbits
+from gemm.spec import InputError
+
 from .calls import Activations, BlockWeights, ByteWeights, Product, Quantization, Step, UnfitError
 from .graph import MICROSOFT, Graph, attribute, inputs_of, op_of, other_input
 
@@ -223,6 +226,21 @@ def _add_gemm_bias(graph: Graph, product: Product, name: str, beta: float) -> No
         product.steps.append(Step("addf", whole.astype(np.float32) * scales))
 
 
+def _block_weights(codes: np.ndarray, scales: np.ndarray, zero_points: np.ndarray | None, *sizes: int) -> BlockWeights:
+    """`sizes` are K, N, the bits and the block's size."""
+    if scales.dtype != np.float32:
+        raise UnfitError(f"it computes in {scales.dtype}, not in float32")
+    try:
+        source = matmul_nbits(codes, scales, zero_points, *sizes)
+    except InputError as error:
+        raise UnfitError(f"its {error}") from None
+    if not all(np.isfinite(array).all() for array in source.arrays.values() if array.dtype.kind == "f"):
+        raise UnfitError("a scale or a zero point is not finite")
+    # ONNX Runtime also rounds A with one scale for each block.
+    encoding = source.encoding.with_a_group(max(source.encoding.a_group, source.encoding.group))
+    return BlockWeights(source.k, source.n, sizes[-1], encoding, source.arrays)
+
+
 def _dequantized_blocks(graph: Graph, node: NodeProto) -> BlockWeights:
     """ONNX Runtime makes a MatMulNBits of these, which rounds A to int8."""
     b, scale, zero_point = inputs_of(node, 3)
@@ -241,7 +259,7 @@ def _dequantized_blocks(graph: Graph, node: NodeProto) -> BlockWeights:
 
     is_symmetric = values.dtype.name == "int4" and not zero_points.astype(np.int8).any()
     codes = nibbles(values, block_size).reshape(n, len(scales), -1)
-    return BlockWeights(k, n, 4, block_size, codes, scales.T, None if is_symmetric else nibbles(zero_points, 2))
+    return _block_weights(codes, scales.T, None if is_symmetric else nibbles(zero_points, 2), k, n, 4, block_size)
 
 
 def _matmul_nbits(graph: Graph, node: NodeProto) -> Product:
@@ -251,7 +269,7 @@ def _matmul_nbits(graph: Graph, node: NodeProto) -> Product:
     if order:
         raise UnfitError("its groups are reordered by g_idx")
     sizes = [attribute(node, name, default) for name, default in (("K", 0), ("N", 0), ("bits", 4), ("block_size", 0))]
-    weights = BlockWeights(sizes[0], sizes[1], sizes[2], sizes[3], codes, scales, zero_points)
+    weights = _block_weights(codes, scales, zero_points, *sizes)
     return Product(Activations(a), weights, [node], _float_bias(graph, bias, weights.n))
 
 
@@ -281,12 +299,12 @@ def read_product(graph: Graph, node: NodeProto, any_accuracy_level: bool) -> Pro
         raise UnfitError("its weights are empty or a single column")
     if isinstance(weights, ByteWeights):
         _require_room(weights)
-    elif weights.scales.dtype != np.float32:
-        raise UnfitError(f"it computes in {weights.scales.dtype}, not in float32")
     if node.op_type == "MatMulNBits" and not any_accuracy_level and attribute(node, "accuracy_level", 0) != INT8_LEVEL:
         raise UnfitError(
             f"its accuracy_level is not {INT8_LEVEL}, so A may not be rounded to int8: see --round-activations"
         )
+    if isinstance(weights, BlockWeights) and weights.encoding.zero_points == "float" and not any_accuracy_level:
+        raise UnfitError("with float zero points, ONNX Runtime does not round A to int8: see --round-activations")
     if product.quantization and not can_requantize(product, product.quantization):
         raise UnfitError("A's quantization is not constant, or its scales multiply to 2^30 or more")
     return product

@@ -47,6 +47,7 @@ CONSTANTS = {
     "codes2": _rng.integers(0, 256, (N, K // 32, 16), np.uint8),
     "codes8": _rng.integers(0, 256, (N, K // 32, 32), np.uint8), "group_zeros": _rng.integers(0, 256, (N, 1), np.uint8),
     "group_scales": _floats(N * K // 32, low=-0.02, high=0.02), "order": np.arange(K, dtype=np.int32) // 32,
+    "fine_scales": _floats(N, K // 32, low=0.001, high=0.002),
     "w_int4": _int4(_rng.integers(-8, 8, (K, N))), "block_scales": _floats(K // 32, N, low=0.01, high=0.02),
 }  # fmt: skip
 
@@ -58,6 +59,9 @@ INPUTS = {
     "given_scale": "float", "given_zero": "uint8", "row_scales": "float[batch, tokens, 1]",
     "given_w": f"int8[{K}, {N}]", "flag": "bool",
 }  # fmt: skip
+
+
+_A_INPUTS = {"x", "x_2d", "x_groups", "u8", "u8_2d", "i8"}
 
 
 def inputs(batch=2, tokens=5, seed=0):
@@ -184,12 +188,35 @@ PATTERNS = {
         dynamic("p1") + dynamic("p2", "w3", "w_scale", "zero_i8", quantize=False) + dynamic("p3", "w2", quantize=False)
         + "b = Add(p1, bias) y = ms.RotaryEmbedding(b, positions, cos, sin) "
         "k = ms.RotaryEmbedding(p2, positions, cos, sin) v = Add(p3, bias2)",
-        "addf+rope_with_weights; rope_with_weights; addf",
+        "addf+rope_with_weights | rope_with_weights | addf",
         "float y, float k, float v",
         remaining="Gather Gather Concat",
     ),
     "gate_and_up": Case(
-        dynamic() + dynamic("up", "w2", quantize=False) + "g = Sigmoid(p) m = Mul(p, g) y = Mul(m, up)", "silu; mulf"
+        dynamic() + dynamic("up", "w2", quantize=False) + "g = Sigmoid(p) m = Mul(p, g) y = Mul(m, up)", "silu | mulf"
+    ),
+    "up_and_gate": Case(
+        dynamic("up", "w2") + dynamic(quantize=False) + "m = ms.QuickGelu<alpha=1.0>(p) y = Mul(up, m)",
+        "none | silu+mulf",
+        "float y, float up",
+    ),
+    "late_operand": Case(
+        dynamic() + "n = Neg(p) " + dynamic("p2", "w2", quantize=False) + "y = Add(p2, n)", "addf; none",
+        remaining="Neg",
+    ),
+    "qlinear_stack": Case(
+        "y = QLinearMatMul(u8, a_scale, some_u8, w, w_scale, zero_i8, c_scale, some_u8) "
+        "v = QLinearMatMul(u8, a_scale, some_u8, w3, w_scale, some_i8, a_scale, some_u8)",
+        "quantize | quantize",
+        "uint8 y, uint8 v",
+    ),
+    "nbits": Case(nbits("b", "codes, group_scales, group_zeros, , bias") + _ERF, "addf+gelu"),
+    "nbits8": Case(nbits("p", "codes8, fine_scales", bits=8) + "y = Add(p, residual)", "addf"),
+    "nbits_gate_and_up": Case(
+        nbits("p") + nbits("up", "codes2, group_scales") + "g = Sigmoid(p) m = Mul(p, g) y = Mul(m, up)", "silu | mulf"
+    ),
+    "int4_blocks": Case(
+        "b = DequantizeLinear<axis=0, block_size=32>(w_int4, block_scales) y = MatMul(x_groups, b)", "none"
     ),
     "branches": Case(
         f"y = If<{_BRANCH.format('then', 'w')}, {_BRANCH.format('else', 'w2')}>(flag)", "addf; addf", remaining="If"
@@ -250,6 +277,8 @@ def merged(cases):
     whole = model_of("", "")
     for name, case in cases.items():
         _add_prefix(graph := case.model.graph, f"{name}/")
+        copied = [each.name for each in graph.input if each.name in _A_INPUTS]  # or all their products would stack
+        whole.graph.node.extend(helper.make_node("Identity", [each], [f"{name}/{each}"]) for each in copied)
         for field in ("input", "initializer", "node", "output"):
             own = getattr(whole.graph, field)
             own.extend([each for each in getattr(graph, field) if each not in own])
@@ -259,7 +288,7 @@ def merged(cases):
 def _add_prefix(graph, prefix):
     for node in graph.node:
         for names in (node.input, node.output):
-            names[:] = [name if name in {"", *INPUTS, *CONSTANTS} else prefix + name for name in names]
+            names[:] = [name if name in {"", *INPUTS, *CONSTANTS} - _A_INPUTS else prefix + name for name in names]
         for attribute in node.attribute:
             _add_prefix(attribute.g, prefix)
     for output in graph.output:

@@ -22,7 +22,7 @@ from .conftest import optimized
 from .models import PATTERNS, inputs, merged, run
 
 INSTALLED = Path(os.environ.get("GEMMTUNE_ONNXRUNTIME", Path(__file__).parents[3] / ".cache/onnxruntime"))
-ON_ARM = ("erf_gelu", "residual", "qlinear", "qkv")
+ON_ARM = ("erf_gelu", "residual", "qlinear", "qkv", "nbits_gate_and_up")
 
 SAME_AS_THE_HEADER = """
 #include <stddef.h>

@@ -107,7 +107,7 @@ def test_a_node_whose_attributes_were_edited_is_an_error(every_pattern, edit):
 
 def test_a_node_with_another_input_is_an_error(every_pattern):
     model = every_pattern.model
-    next(node for node in model.graph.node if node.domain == DOMAIN).input[0] = "residual"
+    next(node for node in model.graph.node if node.domain == DOMAIN).input[0] = "loose"
     with pytest.raises(Exception, match=f"must be {K} long, not {N}"):
         run(session_of(model, every_pattern.library), inputs())
 

@@ -12,7 +12,7 @@ from gemm.adapters.onnx.rewrite import DOMAIN, rewritten
 from gemm.adapters.onnx.sample import Sampler
 from gemm.adapters.onnx.stored import Store
 
-from .models import NEAR_MISSES, PATTERNS, dynamic, inputs, model_of
+from .models import NEAR_MISSES, PATTERNS, dynamic, inputs, model_of, nbits
 
 
 def matched(model, folder, **options):
@@ -25,15 +25,11 @@ def matched(model, folder, **options):
     return calls, left, rewritten(graph, Store(ops_of(calls)).nodes)
 
 
-def steps_of(product):
-    return "+".join([step.op for step in product.steps] + ["quantize"] * bool(product.quantization)) or "none"
-
-
 @pytest.mark.parametrize("name", PATTERNS | NEAR_MISSES)
 def test_each_case_becomes_its_calls(name, tmp_path):
     case = (PATTERNS | NEAR_MISSES)[name]
     calls, left, model = matched(case.model, tmp_path)
-    assert "; ".join(" | ".join(map(steps_of, call.products)) for call in calls) == case.calls
+    assert "; ".join(" | ".join(each.fused or "none" for each in call.products) for call in calls) == case.calls
     if case.left:
         assert [case.left in each.reason for each in left] == [True], left
         assert model == case.model
@@ -59,6 +55,11 @@ def test_calls_with_equal_weights_share_them(tmp_path):
     body = "p = ms.DynamicQuantizeMatMul(x, w_square, w_scale) y = ms.DynamicQuantizeMatMul(p, w_square, w_scale)"
     first, second = matched(model_of(body), tmp_path)[2].graph.node
     assert first.attribute == second.attribute
+
+
+def test_a_float_accuracy_level_is_taken_when_asked(tmp_path):
+    calls, left, _ = matched(model_of(nbits(level=0)), tmp_path, any_accuracy_level=True)
+    assert len(calls) == 1 and not left
 
 
 def test_the_standard_rope_is_fused(tmp_path):
