@@ -33,7 +33,8 @@ class OutputSpec:
     b_zero_point: str = "none"  # of packed B: none, layer or column
     strided: bool = False  # the values of a row of C are not adjacent
     chain: Chain | None = None  # an epilogue: it takes the dequantized values, and does all the storing
-    saturates: str = ""  # int8 or uint8, if the clamp is all of that type and all values are within SATURATOR_REACH
+    # int8 or uint8, if the clamp is all of that type, no column shifts left, and no value passes SATURATOR_REACH
+    saturates: str = ""
 
 
 def finish_function(

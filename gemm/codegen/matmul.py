@@ -9,8 +9,11 @@ Sizes and blocks are arguments. Only what is left of N and K after whole vectors
 share their code. Several outputs, each with its own B, can share one A: their n blocks follow each other.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from gemm.ir import I64, PTR, VOID, Args, Module, Target, Type, Value, entry_point
 from gemm.isa import Kernel, Method
@@ -85,96 +88,127 @@ class MatMulSpec:
         with f.when(resumed.eq(0)):
             scratch.store(f.integer(-1))
         with f.loop(begin, end) as item:
-            self._work_item(module, args, scratch, item.index)
+            _Item(self, args, scratch, item.index).emit()
         return module
 
-    def _work_item(self, module: Module, args: Args, scratch: Value, item: Value) -> None:
-        f, kernel, layout = scratch.f, self.kernel, self.kernel.isa.layout
-        multi, row_block, column_block = _position(args, item)
-        m_block, n_block, k_block, k = (args.integer(name) for name in ("m_block", "n_block", "k_block", "k"))
-        first_row = row_block * m_block
-        rows = (args.integer("rows") - first_row).min(m_block)
 
-        outputs = [args.within(output_prefix(index)) for index in range(len(self.outputs))]
-        reached = [column_block >= output.integer("first_block") for output in outputs]
+class _KBlock(NamedTuple):
+    a: Value
+    a_row_stride: Value  # for packed A, a tile's bytes over its rows
+    b: Value
+    first_k: Value
+    depth: Value  # padded
 
-        def of_output(name: str, kind: Type = I64) -> Value:
-            chosen, *later = (o.pointer(name) if kind == PTR else o.integer(name) for o in outputs)
-            for is_reached, value in zip(reached[1:], later, strict=True):
-                chosen = is_reached.select(value, chosen)
-            return chosen
 
-        first_column = (column_block - of_output("first_block")) * n_block
-        columns = (of_output("n") - first_column).min(n_block)
-        k_padded = (k + (layout.k_step - 1)) & -layout.k_step
-        panel_stride = layout.column_bytes(k_padded) * layout.width
-        b = of_output("b", PTR) + (multi * of_output("n_padded") + first_column) * layout.column_bytes(k_padded)
-        records, sums_stride = scratch + HEADER_BYTES, args.integer("sums_stride")
-        sums = scratch + args.integer("sums_at")
+class _Item:
+    """One work item: where its operands lie, and the calls that do it. Rows and columns count from its own first."""
 
-        scheme = _scheme(kernel, self.whole)
-        prepare, spare = scheme.add_prepare(module, self.a), scratch + args.integer("spare_at")
-        if self.whole:
-            scheme.add_inner(module, self.a.in_place, self.prefetch)
+    def __init__(self, spec: MatMulSpec, args: Args, scratch: Value, number: Value) -> None:
+        self._spec, self._args, self._scratch, self._f = spec, args, scratch, scratch.f
+        self._scheme, self._layout = _scheme(spec.kernel, spec.whole), spec.kernel.isa.layout
+        self._multi, row_block, column_block = _position(args, number)
+        m_block, n_block, self._k = (args.integer(name) for name in ("m_block", "n_block", "k"))
+        self._outputs = [args.within(output_prefix(index)) for index in range(len(spec.outputs))]
+        self._reached = [column_block >= output.integer("first_block") for output in self._outputs]
 
+        self._first_row = row_block * m_block
+        self._rows = (args.integer("rows") - self._first_row).min(m_block)
+        self._first_column = (column_block - self._of_output("first_block")) * n_block
+        self._columns = (self._of_output("n") - self._first_column).min(n_block)
+        self._k_padded = (self._k + (self._layout.k_step - 1)) & -self._layout.k_step
+        self._column_bytes = self._layout.column_bytes(self._k_padded)
+        first_of_all = self._multi * self._of_output("n_padded") + self._first_column
+        self._b = self._of_output("b", PTR) + first_of_all * self._column_bytes
+        self._records, self._spare = scratch + HEADER_BYTES, scratch + args.integer("spare_at")
+        self._sums, self._sums_stride = scratch + args.integer("sums_at"), args.integer("sums_stride")
+
+    def _of_output(self, name: str, kind: Type = I64) -> Value:
+        chosen, *later = (each.pointer(name) if kind == PTR else each.integer(name) for each in self._outputs)
+        for is_reached, value in zip(self._reached[1:], later, strict=True):
+            chosen = is_reached.select(value, chosen)
+        return chosen
+
+    def emit(self) -> None:
+        f, spec, scheme, zero = self._f, self._spec, self._scheme, self._f.integer(0)
+        if spec.whole:
+            scheme.add_inner(f.module, spec.a.in_place, spec.prefetch)
         finishers = [
-            finish_function(module, output_prefix(i), layout.width, spec, partial(scheme.stage, a=self.a, output=spec))
-            for i, spec in enumerate(self.outputs)
+            finish_function(
+                f.module, output_prefix(i), self._layout.width, o, partial(scheme.stage, a=spec.a, output=o)
+            )
+            for i, o in enumerate(spec.outputs)
         ]
-        height, width = kernel.out_height, kernel.out_width
-        direct_rows, direct_columns = rows // height * height, f.integer(0)
-        if self.direct:
-            direct = direct_function(module, output_prefix(0), kernel, self.a, self.outputs[0], self.prefetch)
-            can = (k_block >= k) & (rows >= height) & rows_are_even(args, output_prefix(0), self.outputs[0])
-            direct_columns = can.select(columns // width * width, 0)
+        with self._each_k_block() as block:
+            done = self._direct(block, finishers[0]) if spec.direct else zero
+            with f.when(done < self._columns):
+                self._multiply(block, zero, done, self._columns)
+        for index, name in enumerate(finishers):
+            is_own = self._reached[index]
+            if index + 1 < len(finishers):
+                is_own &= ~self._reached[index + 1]
+            with f.when(is_own & (done < self._columns)):
+                self._finish(name, zero, done, self._columns)
 
-        packed_stride, wanted = args.integer("packed_stride"), multi * args.integer("rows") + first_row
-        must_pack = scratch.load(I64).ne(wanted) | (packed_stride.eq(0) & (k_block < k))
+    @contextmanager
+    def _each_k_block(self) -> Iterator[_KBlock]:
+        """With its A packed."""
+        f, args, scratch, spec = self._f, self._args, self._scratch, self._spec
+        prepare, k_block = self._scheme.add_prepare(f.module, spec.a), args.integer("k_block")
+        packed_stride, wanted = args.integer("packed_stride"), self._multi * args.integer("rows") + self._first_row
+        must_pack = scratch.load(I64).ne(wanted) | (packed_stride.eq(0) & (k_block < self._k))
         scratch.store(wanted)
-        with f.loop(0, k, k_block, carry=[scratch + args.integer("packed_at")], nonempty=True) as each:
+        with f.loop(0, self._k, k_block, carry=[scratch + args.integer("packed_at")], nonempty=True) as each:
             first_k, (a,) = each.index, each.carried
             each.carry(a + packed_stride)
-            depth, padded_depth = (k - first_k).min(k_block), (k_padded - first_k).min(k_block)
+            depth, padded_depth = (self._k - first_k).min(k_block), (self._k_padded - first_k).min(k_block)
             with f.when(must_pack):
-                f.call(VOID, prepare, args.block, a, records, multi, first_row, rows, first_k, depth, spare)
-            a_row_stride = padded_depth * kernel.method.a_type.nbytes
-            if self.a.in_place:
+                rows = self._multi, self._first_row, self._rows
+                f.call(VOID, prepare, args.block, a, self._records, *rows, first_k, depth, self._spare)
+            a_row_stride = padded_depth * spec.kernel.method.a_type.nbytes
+            if spec.a.in_place:
                 a_row_stride = args.integer("a.row")
-                a = args.pointer("a") + (multi * args.integer("a.multi") + first_row * a_row_stride + first_k)
+                a = args.pointer("a") + (
+                    self._multi * args.integer("a.multi") + self._first_row * a_row_stride + first_k
+                )
+            b = self._b + self._layout.column_bytes(first_k) * self._layout.width
+            yield _KBlock(a, a_row_stride, b, first_k, padded_depth)
 
-            def b_at(column: Value) -> Value:
-                return b + (column * layout.column_bytes(k_padded) + layout.column_bytes(first_k) * layout.width)
+    def _direct(self, block: _KBlock, finisher: str) -> Value:
+        """Does whole strips of columns to their end, if it can, and returns how many columns that was."""
+        f, args, spec, (output,) = self._f, self._args, self._spec, self._spec.outputs
+        direct = direct_function(f.module, output_prefix(0), spec.kernel, spec.a, output, spec.prefetch)
+        height, width = spec.kernel.out_height, spec.kernel.out_width
+        can = (
+            (args.integer("k_block") >= self._k)
+            & (self._rows >= height)
+            & rows_are_even(args, output_prefix(0), output)
+        )
+        rows, columns = self._rows // height * height, can.select(self._columns // width * width, 0)
+        with f.loop(0, columns, width) as strip:
+            where = self._multi, self._first_row, rows, self._first_column + strip.index
+            operands = block.a, block.a_row_stride, *self._panels(block, strip.index), self._records
+            f.call(VOID, direct, args.block, *operands, *where, block.depth)
+            with f.when(rows < self._rows):  # while the strip is in cache
+                self._multiply(block, rows, strip.index, strip.index + width)
+        with f.when((rows < self._rows) & (columns > 0)):
+            self._finish(finisher, rows, f.integer(0), columns)
+        return columns
 
-            def multiply(row: Value, column: Value, count: Value) -> None:
-                f.call(
-                    VOID, scheme.inner(args, "multiply"), a + row * a_row_stride, a_row_stride, b_at(column),
-                    panel_stride, sums + column * 4, sums_stride, rows - row, count, padded_depth, first_k, spare,
-                )  # fmt: skip
+    def _panels(self, block: _KBlock, column: Value) -> tuple[Value, Value]:
+        """The first one's address, and their stride."""
+        return block.b + column * self._column_bytes, self._column_bytes * self._layout.width
 
-            if self.direct:
-                with f.loop(0, direct_columns, width) as strip:
-                    f.call(
-                        VOID, direct, args.block, a, a_row_stride, b_at(strip.index), panel_stride, records, multi,
-                        first_row, direct_rows, first_column + strip.index, padded_depth,
-                    )  # fmt: skip
-                    with f.when(direct_rows < rows):
-                        multiply(direct_rows, strip.index, f.integer(width))
-            with f.when(direct_columns < columns):
-                multiply(f.integer(0), direct_columns, columns - direct_columns)
+    def _multiply(self, block: _KBlock, row: Value, column: Value, end: Value) -> None:
+        """The rows from `row` on, whose sums take the first rows of scratch."""
+        a, sums = (block.a + row * block.a_row_stride, block.a_row_stride), (self._sums + column * 4, self._sums_stride)
+        sizes = self._rows - row, end - column, block.depth
+        multiply = self._scheme.inner(self._args, "multiply")
+        self._f.call(VOID, multiply, *a, *self._panels(block, column), *sums, *sizes, block.first_k, self._spare)
 
-        def finish(name: str, row: Value, column: Value, end: Value) -> None:
-            with f.when((row < rows) & (column < end)):
-                f.call(
-                    VOID, name, args.block, sums + column * 4, sums_stride, records + row * RECORD_BYTES, multi,
-                    first_row + row, rows - row, first_column + column, end - column,
-                )  # fmt: skip
-
-        if self.direct:
-            finish(finishers[0], direct_rows, f.integer(0), direct_columns)
-        for index, name in enumerate(finishers):
-            is_last = index == len(outputs) - 1
-            with f.when(reached[index] if is_last else reached[index] & ~reached[index + 1]):
-                finish(name, f.integer(0), direct_columns, columns)
+    def _finish(self, finisher: str, row: Value, column: Value, end: Value) -> None:
+        sums = self._sums + column * 4, self._sums_stride, self._records + row * RECORD_BYTES
+        rows, columns = (self._first_row + row, self._rows - row), (self._first_column + column, end - column)
+        self._f.call(VOID, finisher, self._args.block, *sums, self._multi, *rows, *columns)
 
 
 def _position(args: Args, item: Value) -> tuple[Value, Value, Value]:

@@ -29,7 +29,7 @@ def requantizer(args: Args, rounding: str, lanes: int, saturates: str) -> Callab
         offset = zero_point.to(I8).splat(lanes)
 
     def requantize(x: Value, column: Column) -> Value:
-        y = _fixed_point(x, column, rounding) if kind == I32 else x.to(kind) * column("scale", kind)
+        y = _fixed_point(x, column, rounding, not saturates) if kind == I32 else x.to(kind) * column("scale", kind)
         if not saturates:
             y = y.clamp(low, high)
         if rounding == "onnx":
@@ -43,9 +43,11 @@ def requantizer(args: Args, rounding: str, lanes: int, saturates: str) -> Callab
     return requantize
 
 
-def _fixed_point(x: Value, column: Column, rounding: str) -> Value:
+def _fixed_point(x: Value, column: Column, rounding: str, shifts_left: bool) -> Value:
     right = column("right", I32)
-    t = _high_half(x << column("left", I32), column("multiplier", I32), rounds=rounding != "kleidiai")
+    t = _high_half(
+        x << column("left", I32) if shifts_left else x, column("multiplier", I32), rounds=rounding != "kleidiai"
+    )
     if rounding == "gemmlowp":  # ties go away from zero
         t = t + ((t & -right) >> 31)
     if t.f.target.arch == "aarch64":

@@ -109,8 +109,6 @@ class Method:
     b_cost: float = 0.0  # what fetching one vector of B adds
     chains: int = 8  # accumulators that it takes to hide the instruction's latency
 
-    levels = 0
-
     @property
     def costs(self) -> Costs:
         return Costs()

@@ -95,6 +95,8 @@ class ByteLayer(Layer):
     def saturates(self, a_dtype: np.dtype) -> str:
         if not (self._is_final and isinstance(stage := self.stage, Requantize)):
             return ""
+        if "left" in self._scale_arrays and np.any(self._scale_arrays["left"]):
+            return ""
         out_type = stage.out_type(byte_type(a_dtype))
         fits = self._sum_range.reach * float(stage.real_scale().max()) < SATURATOR_REACH
         return out_type.name if fits and stage.clamp(byte_type(a_dtype)) == checks.BYTE_RANGES[out_type] else ""

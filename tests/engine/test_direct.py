@@ -78,3 +78,8 @@ def test_saturating_is_chosen_only_where_it_clamps_rightly(rounding):
             stage = gemm.Requantize(a_zero_point=za, c_zero_point=zc, rounding=rounding, **scales, **limits)
             op = assert_matches_reference(a, b, stage)
         assert bool(spec_of(op, a).outputs[0].saturates) == saturates
+
+
+def test_a_small_scale_given_with_a_left_shift_keeps_its_shift():
+    a, b = np.arange(-128, 128, dtype=np.int8)[:, None], np.full((1, 16), 3, np.int8)
+    assert_matches_reference(a, b, gemm.Requantize(multiplier=2**20, shift=9))

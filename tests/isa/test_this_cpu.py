@@ -40,6 +40,14 @@ def test_each_kernel_on_two_threads_between_guard_pages(index):
         assert_matches_reference(a, b, stage, plan=plan, threads=2, at_end=m > 1)
 
 
+@pytest.mark.skipif(not ISA.methods[0].finishes_tiles, reason="its tiles all go through scratch")
+def test_tiles_go_from_their_registers_to_c():
+    rng, kernel = np.random.default_rng(0), ISA.kernels[0]
+    a, b = full_range(rng, (2 * kernel.out_height + 1, 53), np.int8), full_range(rng, (53, 131), np.int8)
+    stage = random_stage(rng, "onnx", np.int8, np.int8, 131, 53, "none")
+    assert_matches_reference(a, b, stage, plan={"kernel": kernel.name, "k_block": 53, "n_block": 131})
+
+
 def test_two_products_of_minus_128_never_share_a_16_bit_lane():
     others = np.eye(16, dtype=np.int8)[1:]
     others[:, 0] = 1  # row i is -128 at 0 and at i + 1
