@@ -1,6 +1,7 @@
 """The three kinds of function that the loop nest calls. A method that needs its own has a subclass of `Scheme`."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from gemm.ir import Args, Module, Value
 from gemm.isa import Kernel
@@ -17,7 +18,7 @@ class Scheme:
     kernel: Kernel
     linked: bool = True  # false where the inner functions are compiled apart, and their addresses are arguments
 
-    inner_names = ("multiply",)  # no annotation, since it is no field
+    inner_names: ClassVar[tuple[str, ...]] = ("multiply",)
 
     def add_inner(self, module: Module, a_in_place: bool, prefetch: int) -> None:
         """Write the functions of `inner_names`. See `multiply_function` for what the nest gives to the first."""
