@@ -4,13 +4,14 @@ import asyncio
 from typing import Annotated, Any
 
 from fastapi import Query, Request
+from pydantic import Field
 
 from gemm.plan.arm_gemm import packed_bytes
-from gemm.spec import Problem
+from gemm.spec import GGUF_ENCODINGS, Encoding, Problem
 
 from .. import limits, memory
 from ..errors import refusal
-from ..schemas.base import Page
+from ..schemas.base import Page, Reply
 from ..schemas.pack import PackReply, PackRequest
 from ..schemas.run import b_sizes
 from ..schemas.stored import StoredWeights, WeightsListing
@@ -41,6 +42,17 @@ async def pack(body: PackRequest, request: Request, service: TheService) -> Any:
         row = result.pop("stored") | {"id": id, "label": body.label, "defaults": defaults}
         stored = await asyncio.to_thread(service.weights.add, row)
     return as_accepted(request, PackReply(**stored, **result))
+
+
+class Encodings(Reply):
+    items: list[str] = Field(description="What to send as `encoding`")
+
+
+@router.get("/encodings")
+def list_encodings() -> Encodings:
+    """The usual forms of weights: bytes, each GGUF type, and some of ONNX Runtime's MatMulNBits."""
+    nbits = [Encoding.nbits(bits, group, kind) for bits in (4, 8) for group in (32, 128) for kind in ("none", "group")]
+    return Encodings(items=["int8", "uint8", *GGUF_ENCODINGS, *(each.name for each in nbits)])
 
 
 @router.get("/weights", response_model=Page[StoredWeights], responses=OR_CSV)

@@ -105,3 +105,37 @@ def test_a_result_leads_back_to_try_with_all_its_settings(ui):
     ui.button("Run").click()
     second = ui.card("Run of 3×64×32").get_by_role("link").get_attribute("href").rpartition("/")[2]
     assert first != second and ui.service.ok(f"/v1/runs/{second}")["request"] == request
+
+
+def test_the_steps_are_those_that_the_service_describes(ui):
+    ui.expected_statuses = {422}
+    kinds = ui.service.ok("/v1/steps")["items"]
+    made_up = {
+        "op": "sing",
+        "title": "Sing",
+        "fields": [{"name": "pitch", "title": "Pitch", "kind": "integer", "required": True}],
+    }
+    ui.page.route("**/v1/steps", lambda route: route.fulfill(json={"items": [*kinds, made_up]}))
+    page = ui.open("try?m=4&n=64&k=256&threads=1&run_s=0.01&encoding=Q4_K&a_dtype=float16")
+    ui.button("Add elementwise").click()
+    expect(ui.field("Step").locator("option")).to_have_text([kind["title"] for kind in (*kinds, made_up)])
+    ui.field("Step").select_option("sing")
+    ui.field("Pitch").fill("440")
+    expect(ui.error_at("Step")).to_contain_text("not 'sing'")
+    ui.field("Step").select_option("tanh")
+    ui.button("Run").click()
+    expect(ui.card("Run of 4×64×256 with tanh")).to_contain_text("exact")
+    assert ui.service.ok("/v1/runs?limit=1")["items"][0]["types"] == "float16×Q4_K"
+    ui.field("K").fill("96")
+    ui.button("Tune").click()
+    expect(ui.error_at("K")).to_contain_text("multiple of 256 for Q4_K")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_k_too_long_to_sum_is_refused_at_k_by_run_and_tune(ui):
+    ui.expected_statuses = {422}
+    ui.open("try?m=1&n=16&k=1000000")
+    for name in ("Run", "Tune"):
+        ui.button(name).click()
+        expect(ui.field("K")).to_be_focused()
+        expect(ui.error_at("K")).to_contain_text("a sum of random values could overflow")

@@ -5,6 +5,9 @@ import zipfile
 
 from playwright.sync_api import expect
 
+from tests.dashboard.test_model import choose
+from tests.importers.files import dynamic_onnx, package
+
 ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
 
 
@@ -37,3 +40,24 @@ def test_a_download_is_for_the_chosen_target_and_names_it(ui):
     name, target, machines = shipped(ui)
     assert (target["cpu"], machines) == (host["cpu"], {host["arch"]}) and name.endswith(f"{host['arch']}-linux.zip")
     expect(ui.card("Ship")).to_contain_text(f"1 measured plan, for {host['cpu']}")
+
+
+def test_an_onnx_model_is_optimized_from_its_result(ui):
+    ui.expected_statuses = {422}
+    package("onnxruntime")
+    page = ui.open("model")
+    choose(ui, "tiny.onnx", dynamic_onnx())
+    for name, length in (("batch", "1"), ("tokens", "4")):
+        ui.field(name).fill(length)
+    ui.button("Read the shapes").click()
+    ui.field("Seconds in all").fill("0.05")
+    ui.button("Tune them all").click()
+    expect(ui.card("Summary")).to_be_visible()
+    expect(ui.field("Lengths to time")).to_have_value("batch=1, tokens=4")
+    ui.field("Build for").select_option("graviton3")
+    ui.field("Seconds").fill("0")
+    ui.button("Optimize for ONNX Runtime").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Optimizing tiny.onnx")
+    expect(ui.card("Ship")).to_contain_text("Code for graviton3")
+    files = zipfile.ZipFile(io.BytesIO(ui.download("Download the model and its library")))
+    assert ELF_MACHINES[files.read("libgemmtune_ops.so")[18]] == "aarch64"

@@ -18,9 +18,11 @@ export const number = (text) => (isNumber(text) ? Number(text) : refuse("Enter a
 export const positive = (text) =>
   isNumber(text) && Number(text) > 0 ? Number(text) : refuse("Enter a number above 0.");
 
-export function whole(text, least = 1) {
+export const integer = (text) => (/^[+-]?\d{1,15}$/.test(text) ? Number(text) : refuse("Enter a whole number."));
+
+export function whole(text) {
   const value = /^(\d+|[1-9]\d{0,2}(,\d{3})+)$/.test(text) ? Number(text.replaceAll(",", "")) : -1;
-  if (value < least) refuse(`Enter a whole number from ${least}.`);
+  if (value < 1) refuse("Enter a whole number from 1.");
   return value <= LARGEST_WHOLE ? value : refuse("This is too large.");
 }
 

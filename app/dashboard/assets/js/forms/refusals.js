@@ -8,7 +8,7 @@ const wordsOf = (path) => path.split(/\W+/).filter(Boolean);
 function fieldOf(fault, fields) {
   const words = wordsOf(fault.field);
   const holder = fields.find((each) => each.fieldAt && each.name === words[0]);
-  if (holder) return holder.fieldAt(words.slice(1), fault);
+  if (holder) return holder.fieldAt(wordsOf(fault.part ?? fault.field).slice(1), fault);
   const named = fields.filter((each) => words.includes(each.name));
   return named.toSorted((a, b) => b.read() - a.read())[0];
 }

@@ -25,6 +25,7 @@ export function shapeColumns(rows) {
       textColumn("Name", ({ shape }) => shape.names[0], { cell: names, wraps: true }),
     some((shape) => shape.phase) && textColumn("Phase", ({ shape }) => shape.phase),
     { title: "M×N×K", cell: sizes, sort: ({ shape }) => macs(shape) },
+    some((shape) => shape.types.b) && textColumn("Weights", ({ shape }) => shape.types.b),
     some((shape) => shape.epilogue.length) && textColumn("Steps", ({ shape }) => format.steps(shape.epilogue) || null),
     numberColumn("Calls", ({ shape }) => shape.count, format.whole),
   ].filter(Boolean);

@@ -13,11 +13,18 @@ import { byShare, shapeColumns, shapeRecord } from "./columns.js";
 
 export const phaseTitle = (phase) => (phase ? phase[0].toUpperCase() + phase.slice(1) : "One pass");
 
-function passCard({ phase, calls, weights, weight_bytes, before_s, after_s, speedup, bandwidth_limit_s, onnxruntime }) {
+function speedupStat({ speedup, finding, rounds }) {
+  if (finding === "no plan changed") return stat("Speed-up", "none", finding);
+  const range = format.hasInterval({ samples: rounds }) && format.ratios(speedup);
+  return stat("Speed-up", measured(format.times(speedup.median)), [range, finding].filter(Boolean).join(", "));
+}
+
+function passCard(pass) {
+  const { phase, calls, weights, weight_bytes, before_s, after_s, bandwidth_limit_s, onnxruntime } = pass;
   const { unit, scale } = format.timeUnit(after_s);
   const bar = (name, time, more) => ({ name, value: time * scale, text: format.seconds(time), ...more });
   const bars = [
-    bar("Tuned", after_s, { leads: true }),
+    bar("After tuning", after_s, { leads: true }),
     bar("Before tuning", before_s),
     ...onnxruntime.map((each) =>
       bar(`ONNX Runtime, ${each.weights} (${each.exact ? "exact" : "not exact"})`, each.total_s),
@@ -25,25 +32,24 @@ function passCard({ phase, calls, weights, weight_bytes, before_s, after_s, spee
     bar("Reading the weights", bandwidth_limit_s, { predicted: true }),
   ];
   const work = `${format.count(calls, "call")}, with ${format.bytes(weight_bytes)} of ${weights} weights`;
-  const noise = speedup.low <= 1 && 1 <= speedup.high ? ", within the noise" : "";
   return card(
     {
       title: phaseTitle(phase),
-      note: `${work}. The speed-up is the median of rounds timed in pairs.`,
+      note: `${work}. The speed-up counts only the plans that changed, over rounds timed in pairs.`,
     },
     stats(
       stat("Time a pass", measured(format.seconds(after_s)), `${format.seconds(before_s)} before tuning`),
-      stat(
-        "Speed-up",
-        measured(format.times(speedup.median)),
-        `${format.ratio(speedup.low)} to ${format.ratio(speedup.high)}${noise}`,
-      ),
+      speedupStat(pass),
     ),
     barChart(`${unit} a pass; less is better`, bars),
   );
 }
 
-function record({ shape, status, plan, before_s, after_s, share, reason }) {
+/** A result that the first release stored does not say whether a plan changed. */
+const statusOf = ({ status, changed }) =>
+  status === "model" || (changed === false && status !== "failed") ? "kept" : status;
+
+function record({ shape, status, changed, plan, before_s, after_s, share, reason }) {
   const { kernel, k_block, n_block, m_block, threads } = plan ?? {};
   return {
     ...shapeRecord(shape),
@@ -57,13 +63,14 @@ function record({ shape, status, plan, before_s, after_s, share, reason }) {
     after_s,
     share,
     reason,
+    changed,
   };
 }
 
 function productsCard({ shapes, host }) {
   const rows = byShare(shapes);
   const time = (value) => measured(format.seconds(value));
-  const planOf = ({ plan, reason }) => (plan ? [plan.kernel, h("br"), h("span.muted", format.blocks(plan))] : reason);
+  const planOf = ({ plan }) => plan && [plan.kernel, h("br"), h("span.muted", format.blocks(plan))];
   const own = [
     numberColumn(
       "Share of the time",
@@ -72,11 +79,14 @@ function productsCard({ shapes, host }) {
     ),
     numberColumn("Before", (row) => row.before_s, time),
     numberColumn("After", (row) => row.after_s, time),
-    textColumn("Status", (row) => row.status, { cell: (row) => tag(row.status) }),
-    { title: "Plan", cell: planOf, wraps: rows.some((row) => !row.plan) },
+    { title: "Plan", cell: planOf },
+    textColumn("Status", statusOf, {
+      wraps: true,
+      cell: (row) => [tag(statusOf(row)), row.reason && h("span.muted", ` ${row.reason}`)],
+    }),
   ];
   const note =
-    "Times are of one call within its pass. Shared: it has the winner of a like shape. Model: it was not searched.";
+    "Times are of one call within its pass. Shared: it has the winner of a like shape. Kept: it has the cost model's plan.";
   return card(
     { title: "Products", aside: csvButton(filename("results", host.cpu, "csv"), rows, record), note },
     table({ label: "Products", columns: [...shapeColumns(rows), ...own], rows }),

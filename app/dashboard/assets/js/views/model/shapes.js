@@ -70,14 +70,14 @@ function shapesTable(rows, planned) {
 
 function tuneForm({ filename, shapes }, { workers, signal }) {
   const fields = [
-    field("label", "Label", { value: filename, toValue: parse.label }),
+    field("label", "Label", { toValue: parse.label, placeholder: "Shown in the history" }),
     positiveField("budget_s", "Seconds in all", { placeholder: "60" }),
     wholeField("threads", "Threads", { placeholder: "All cores" }),
     fleetChoice(workers),
   ].filter(Boolean);
 
   async function tune({ worker: cpu, ...options }, signal) {
-    go(`model/${(await post("v1/tune", withoutBlanks({ shapes, cpu, ...options }), signal)).id}`);
+    go(`model/${(await post("v1/tune", withoutBlanks({ shapes, model: filename, cpu, ...options }), signal)).id}`);
   }
 
   const actions = [{ label: "Tune them all", ask: tune, calls: { cpu: "worker" } }];

@@ -11,13 +11,12 @@ import { EXAMPLES } from "./examples.js";
 import { stepsEditor } from "./steps.js";
 
 const SIZES = ["m", "n", "k", "batch", "multi"];
+const OF_EXAMPLES = [...SIZES, "a_dtype", "encoding"];
 const CACHES = ["l1_bytes", "l2_bytes", "l3_bytes"];
 const OPTIONS = ["label", "run_s", "budget_s", "worker", "cold", "sweep", "more"];
 const MORE = ["quant", "plan", "space"];
-const BYTES = [
-  ["", "int8"],
-  ["uint8", "uint8"],
-];
+const BYTES = ["int8", "uint8"];
+const A_TYPES = [...BYTES, "float32", "float16"];
 const FIRST_EXAMPLE = Object.values(EXAMPLES)[0];
 
 function moreOf(text) {
@@ -26,19 +25,24 @@ function moreOf(text) {
   return isKnown ? more : parse.refuse(`Enter an object with any of ${MORE.join(", ")}.`);
 }
 
-function fieldsFor(given, cpus, workers) {
+/** The list has the usual encodings. The service takes more, so it is the judge of any other that a URL names. */
+function weightsChoice(encodings, value) {
+  const names = new Set([...encodings, value].filter(Boolean));
+  return select("encoding", "Weights", [["", "Usual: int8"], ...asOptions([...names])], value);
+}
+
+function fieldsFor(given, { cpus, workers, steps, encodings }) {
   const own = (make, name, label, more) => make(name, label, { value: given[name], ...more });
-  const type = (name, label, options) => select(name, label, options, given[name] === "int8" ? "" : given[name]);
   return [
     ...["m", "n", "k"].map((name) => own(wholeField, name, name.toUpperCase(), { required: true })),
     own(wholeField, "batch", "Batch", { placeholder: "1" }),
     own(wholeField, "multi", "Multi", { placeholder: "1" }),
     own(wholeField, "threads", "Threads"),
-    type("a_dtype", "Type of A", BYTES),
-    type("b_dtype", "Weights", BYTES),
+    select("a_dtype", "Type of A", [["", "Usual"], ...asOptions(A_TYPES)], given.a_dtype),
+    weightsChoice(encodings, given.encoding),
     cpuChoice({ label: "CPU", own: `This host: ${cpus.host.cpu}`, value: given.cpu }, cpus),
     ...CACHES.map((name, index) => own(field, name, `L${index + 1}`, { toValue: parse.cacheSize })),
-    stepsEditor(given.steps),
+    stepsEditor(steps, given.steps),
     own(field, "label", "Label", { toValue: parse.label, placeholder: "Shown in the history" }),
     own(positiveField, "run_s", "Seconds to run", { placeholder: "0.25" }),
     own(positiveField, "budget_s", "Seconds to tune", { placeholder: "5" }),
@@ -57,12 +61,14 @@ export function requestsOf(values, rule) {
   const pick = (...names) => Object.fromEntries(names.map((name) => [name, values[name]]));
   const { quant, plan, space } = values.more ?? {};
   const product = { ...pick(...SIZES, "threads"), epilogue: values.epilogue, quant };
-  const types = pick("a_dtype", "b_dtype");
-  const target = pick("cpu", ...CACHES);
-  const timed = { ...product, ...types, ...pick("cold", "label") };
+  const { a_dtype, encoding } = values;
+  const types = BYTES.includes(encoding) ? { a_dtype, b_dtype: encoding } : { a_dtype, encoding };
+  const target = withoutBlanks(pick("cpu", ...CACHES));
+  const timed = withoutBlanks({ ...product, ...types, ...pick("cold", "label") });
   const chosen = rule ? { ...plan, rule } : plan;
   return {
-    plan: withoutBlanks({ ...product, ...target, ...pick("a_dtype", "cold") }),
+    plan: withoutBlanks({ ...product, ...target, ...pick("a_dtype", "encoding", "cold") }),
+    winner: Object.keys(target).length ? null : timed, // a run for other caches takes no winner
     run: withoutBlanks({ ...timed, ...target, plan: chosen, budget_s: values.run_s }),
     // A tuning measures a real machine, caches and all.
     tune: withoutBlanks({ ...timed, ...pick("budget_s", "sweep"), space, cpu: values.worker }),
@@ -71,9 +77,10 @@ export function requestsOf(values, rule) {
 }
 
 /** Gives the `fields`, their `layout`, and `fieldFor(fault)` for what the service knows by another name. */
-export function problemFields({ query, cpus, workers }) {
+export function problemFields(query, offered) {
+  const { cpus } = offered;
   const given = SIZES.some((name) => query[name]) ? query : { ...FIRST_EXAMPLE, ...query };
-  const list = fieldsFor(given, cpus, workers);
+  const list = fieldsFor(given, offered);
   const fields = Object.fromEntries(list.map((each) => [each.name, each]));
   const example = select("example", "Example", [["", "Your own shape"], ...asOptions(Object.keys(EXAMPLES))]);
   const elsewhere = h("p.note");
@@ -81,12 +88,12 @@ export function problemFields({ query, cpus, workers }) {
   function fillExample() {
     const chosen = EXAMPLES[example.text()];
     if (!chosen) return;
-    for (const name of SIZES) fields[name].input.value = chosen[name] ?? "";
+    for (const name of OF_EXAMPLES) fields[name].input.value = chosen[name] ?? "";
     fields.epilogue.set(chosen.steps ?? []);
   }
 
   function isShown([, shown]) {
-    const hasSizes = SIZES.every((name) => fields[name].text() === String(shown[name] ?? ""));
+    const hasSizes = OF_EXAMPLES.every((name) => fields[name].text() === String(shown[name] ?? ""));
     return hasSizes && fields.epilogue.text() === (shown.steps ? JSON.stringify(shown.steps) : "");
   }
 
@@ -94,6 +101,7 @@ export function problemFields({ query, cpus, workers }) {
     const preset = cpus.named(fields.cpu.text());
     for (const name of CACHES) fields[name].input.placeholder = format.cacheSize((preset ?? cpus.host)[name]);
     fields.threads.input.placeholder = (preset ?? cpus.host).cores;
+    fields.a_dtype.input.options[0].text = `Usual: ${["", ...BYTES].includes(fields.encoding.text()) ? "int8" : "float32"}`;
     example.input.value = Object.entries(EXAMPLES).find(isShown)?.[0] ?? "";
     const other = preset?.title ?? (CACHES.some((name) => fields[name].text()) && "a CPU with these caches");
     fill(elsewhere, other && `Run and Tune do not time ${other}. Run takes its blocks; Tune takes nothing from it.`);

@@ -1,6 +1,6 @@
 // Try: plans for a shape as it is typed, and one click to run, tune or ship it.
 
-import { post } from "../../api.js";
+import { get, post } from "../../api.js";
 import { h } from "../../dom.js";
 import { answerSlot } from "../../forms/answer.js";
 import { formOf } from "../../forms/form.js";
@@ -19,8 +19,12 @@ let lastQuery = {};
 
 export async function tryShape({ query: asked, signal }) {
   const query = Object.keys(asked).length ? asked : lastQuery;
-  const [cpus, workers] = await Promise.all([loadCpus(signal), liveWorkers(signal)]);
-  const { fields, layout, fieldFor } = problemFields({ query, cpus, workers });
+  const [cpus, workers, steps, encodings] = await Promise.all([
+    loadCpus(signal),
+    liveWorkers(signal),
+    ...["v1/steps", "v1/encodings"].map(async (path) => (await get(path, {}, signal)).items),
+  ]);
+  const { fields, layout, fieldFor } = problemFields(query, { cpus, workers, steps, encodings });
   const plans = plansPanel(query.plan, planChosen);
   const requests = (values) => requestsOf(values, plans.rule());
   const snippet = snippetCard(["Run", "Tune", "Plan"]);
@@ -31,7 +35,7 @@ export async function tryShape({ query: asked, signal }) {
   let plannedValues;
 
   function keepInUrl(texts) {
-    lastQuery = { ...texts, plan: plans.chosen() };
+    lastQuery = { ...texts, plan: plans.picked() };
     remember("try", lastQuery);
   }
 
@@ -46,7 +50,10 @@ export async function tryShape({ query: asked, signal }) {
   }
 
   async function plan(values, signal) {
-    plans.show(await post("v1/plan", requests(values).plan, signal));
+    const asked = requests(values);
+    const reply = await post("v1/plan", asked.plan, signal);
+    const found = asked.winner && (await post("v1/records/find", asked.winner, signal));
+    plans.show(reply, found?.plan);
     plannedValues = values;
     showRequests();
     ship.offer(values.cpu);

@@ -1,4 +1,4 @@
-// The three plans for the form's shape, and the pictures of the chosen one.
+// The plans for the form's shape, and the pictures of the chosen one.
 
 import { fill, h } from "../../dom.js";
 import * as format from "../../format.js";
@@ -8,6 +8,7 @@ import { planPictures } from "../../parts/plan-pictures.js";
 import { planFacts } from "../../parts/timed-run.js";
 
 const RULES = {
+  tuned: ["Stored winner", "From a tuning on this host"],
   model: ["gemmtune", "The cost model's choice"],
   arm_gemm: ["arm_gemm", "The whole K, and n from L2"],
   arm_gemm_l1: ["arm_gemm, L1", "k from L1, and n from L2"],
@@ -19,11 +20,12 @@ const WARM =
 
 export function plansPanel(rule, onchoice) {
   let picked = Object.hasOwn(RULES, rule) ? rule : null;
-  let chosen = picked ?? "model";
   let reply;
+  // As in a run, a stored winner comes first.
+  const chosen = () => [picked, "tuned", "model"].find((name) => reply.plans[name]);
 
   function choose(name) {
-    chosen = picked = name;
+    picked = name;
     showChosen();
     onchoice();
   }
@@ -34,11 +36,7 @@ export function plansPanel(rule, onchoice) {
     h(
       "label.plan",
       { "data-rule": name },
-      h(
-        "span.title",
-        h("input", { type: "radio", name: "rule", checked: name === chosen, onchange: () => choose(name) }),
-        title,
-      ),
+      h("span.title", h("input", { type: "radio", name: "rule", onchange: () => choose(name) }), title),
       h("span.note", meaning),
       figures[name],
     ),
@@ -48,7 +46,7 @@ export function plansPanel(rule, onchoice) {
 
   function showChosen() {
     const { problem, cpu, roofline } = reply;
-    const plan = reply.plans[chosen];
+    const plan = reply.plans[chosen()];
     const { Kernel, Threads, Order } = planFacts(plan);
     fill(
       details,
@@ -66,21 +64,27 @@ export function plansPanel(rule, onchoice) {
     fill(pictures, planPictures(problem, plan, cpu));
   }
 
-  function show(newer) {
-    reply = newer;
-    for (const [name, element] of Object.entries(figures)) {
-      const plan = reply.plans[name];
-      fill(
-        element,
-        h("span.value", predicted(format.seconds(plan.predicted_s))),
-        h("span.blocks", planFacts(plan).Blocks),
-      );
+  /** `winner` is the plan that /v1/records/find gave, if any. */
+  function show(newer, winner) {
+    reply = { ...newer, plans: { ...newer.plans, tuned: winner } };
+    for (const option of options) {
+      const [name, plan] = [option.dataset.rule, reply.plans[option.dataset.rule]];
+      option.hidden = !plan;
+      option.querySelector("input").checked = name === chosen();
+      if (plan)
+        fill(
+          figures[name],
+          h("span.value", predicted(format.seconds(plan.predicted_s))),
+          h("span.blocks", planFacts(plan).Blocks),
+        );
     }
     fill(badge, predictedBadge(`${reply.cpu.cpu}, with ${reply.weights} weights`));
     showChosen();
   }
 
+  /** What Run must ask for to get the chosen plan. With no rule it takes the winner, or else the cost model's plan. */
+  const ruleToRun = () => (chosen() === (reply.plans.tuned ? "tuned" : "model") ? null : chosen());
+
   const panel = h("div.stack", card({ title: "Plans", aside: badge }, choices, details), pictures);
-  // With no rule named, a run takes a stored winner if there is one.
-  return Object.assign(panel, { show, chosen: () => picked, rule: () => (chosen === "model" ? null : chosen) });
+  return Object.assign(panel, { show, picked: () => picked, rule: () => reply && ruleToRun() });
 }

@@ -1,0 +1,72 @@
+"""What a user copies from the pages works as it stands: every snippet, and every example in /docs."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.dashboard.test_shell import TOKEN, sign_in
+from tests.live import serve
+
+# With no site-packages at all, which is less than any install has.
+INTERPRETERS = {"curl": ["sh"], "Python": [sys.executable, "-I", "-S"]}
+
+
+@pytest.fixture(scope="module")
+def service():
+    with serve(token=TOKEN) as live:
+        live.headers["Authorization"] = f"Bearer {TOKEN}"
+        yield live
+
+
+def replies_to_snippet(ui):
+    for language, interpreter in INTERPRETERS.items():
+        ui.page.get_by_role("radio", name=language).check()
+        command = [*interpreter, "-c", ui.copied()]
+        yield json.loads(subprocess.check_output(command, env=os.environ | {"GEMMTUNE_TOKEN": TOKEN}))
+
+
+def test_every_snippet_runs_in_a_plain_install(ui):
+    page = sign_in(ui, "try?m=3&n=16&k=8&threads=1&budget_s=0.05&run_s=0.01")
+    for name, sign in {"Plan": "plans", "Run": "verified", "Tune": "id"}.items():
+        page.get_by_role("radiogroup", name="Request").get_by_label(name).check()
+        replies = list(replies_to_snippet(ui))
+        assert all(reply.get(sign) for reply in replies), replies
+    model = ui.service.ok("/v1/tune", {"shapes": [{"m": 3, "n": 16, "k": 8}], "threads": 1, "budget_s": 0.05})
+    for view, accepted in (("tune", replies[0]), ("model", model)):
+        job = ui.service.wait(accepted["id"])
+        ui.open(f"{view}/{job['id']}")
+        expect(ui.card("Request")).to_contain_text("shapes" if view == "model" else '"m":3')
+        for reply in replies_to_snippet(ui):
+            assert ui.service.ok(f"/v1/jobs/{reply['id']}/cancel", {})["request"] == job["request"]
+
+
+def examples_in(document):
+    for path, operations in document["paths"].items():
+        body = operations.get("post", {}).get("requestBody", {}).get("content", {}).get("application/json", {})
+        if "examples" in body:
+            yield path, list(body["examples"])
+
+
+def test_every_example_in_the_reference_is_executed_in_the_browser(ui):
+    page, executed = ui.page, set()
+    page.set_extra_http_headers({"Authorization": f"Bearer {TOKEN}"})
+    page.goto(f"{ui.service.url}/docs")
+    for path, names in examples_in(ui.service.ok("/openapi.json")):
+        heading = page.locator(f'.opblock-post [data-path="{path}"]')
+        heading.click()
+        for name in names:
+            page.locator(".opblock-section-request-body .examples-select-element").select_option(name)
+            with page.expect_response(f"**{path}") as sent:
+                page.locator("button.execute").click()
+            assert sent.value.ok, (path, name, sent.value.text())
+            assert ", ".join(sent.value.request.post_data_json) == name
+            if sent.value.status == 202:
+                ui.service.ok(f"/v1/jobs/{sent.value.json()['id']}/cancel", {})
+            executed.add(path)
+        heading.click()
+        expect(page.locator("button.execute")).to_have_count(0)
+    assert executed >= {"/v1/plan", "/v1/run", "/v1/graph", "/v1/tune", "/v1/export"}
