@@ -1,9 +1,10 @@
-"""What surrounds the product: packing B, the first result, an unbound call, idle threads and memory."""
+"""What surrounds the product: packing B, a first result, an unbound call, a new M, Ctrl-C, idle threads, memory."""
 
 import argparse
 import functools
 import multiprocessing
 import os
+import signal
 import statistics
 import tempfile
 import time
@@ -20,6 +21,7 @@ from gemmtune.race.contest import Contest
 from gemmtune.race.shapes import Shape, shape_name
 from gemmtune.race.turns import take_turns
 
+_ADD = {"op": "addf", "rhs": "residual"}
 _FIRST_SHAPES: list[Shape] = [(1, 2048, 2048), (128, 768, 768), (97, 333, 1001), (512, 2048, 2048)]
 
 
@@ -95,9 +97,44 @@ def unbound_call() -> None:
         "with a scale and a zero point": (lambda: dynamic(a, floats, a_scale=0.02, a_zero_point=3), bound_dynamic),
         "with them per row": (lambda: dynamic(a, floats, a_scale=scales, a_zero_point=zero_points), bound_dynamic),
     }
+    for name, steps in (("an epilogue", [_ADD]), ("RoPE and an add", [{"op": "rope", "head_dim": 16}, _ADD])):
+        fused = gemm.MatMul(contest.b, dynamic.stage, threads=1, epilogue=steps)
+        given: dict[str, Any] = {"a_scale": scales, "inputs": {"residual": floats.copy()}}
+        calls[f"with scales and {name}"] = functools.partial(fused, a, floats, **given), fused.bind(a, floats, **given)
     for name, runs in calls.items():
         seconds = take_turns(dict(enumerate(runs)), rounds=21)
         print(f"unbound call, {name}: {1e6 * np.median(seconds[0] - seconds[1]):.1f} µs more than a bound one")
+
+
+def new_m() -> None:
+    """The first call with each M against the second, as for the layers of an encoder that meets a new length."""
+    contest, layers = Contest.uniform((128, 384, 384)), 36
+    x, stage = contest.a.astype(np.float32), gemm.Dequantize(b_scale=contest.b_scale)
+    other, *ops = (gemm.MatMul(contest.b, stage, threads=1, epilogue=[{"op": "gelu"}]) for _ in range(layers + 1))
+    extra_s = []
+    for op in ops:
+        op(x)
+    for m in np.random.default_rng(0).permutation(np.arange(9, 128)):
+        other(x[:m])  # compiles any new tile
+        for op in ops:
+            call = functools.partial(op, x[:m])
+            op.weights.unpack()  # so that both calls find the weights in cache
+            extra_s.append(_seconds(call) - _seconds(call))
+    median, most = 1e6 * np.percentile(extra_s, [50, 90])
+    print(f"new M: a median of {median:.0f} µs more than a known one; nine in ten under {most:.0f} µs")
+
+
+def interrupt() -> None:
+    contest = Contest.uniform((12000, 4096, 8192))
+    run, after_s = contest.op().bind(contest.a, contest.empty_c()), 0.3
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, after_s)
+    start = time.perf_counter()
+    try:
+        run()
+        print("Ctrl-C: the call ended before it came")
+    except KeyboardInterrupt:
+        print(f"Ctrl-C: ended 12000x4096x8192 after {time.perf_counter() - start - after_s:.2f} s")
 
 
 def _idle_cpu_s() -> float:
@@ -133,7 +170,7 @@ def memory() -> None:
         print(f"memory at {m}x768x768, two threads: {growth / 2**20:.1f} MiB more; packed B is {packed / 2**20:.1f}")
 
 
-PARTS = {part.__name__: part for part in (first_result, unbound_call, idle, memory, packing)}
+PARTS = {part.__name__: part for part in (first_result, unbound_call, new_m, interrupt, idle, memory, packing)}
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Where gemmtune keeps its files, and how it writes them."""
 
+import functools
 import os
 import tempfile
 from collections.abc import Iterable
@@ -11,10 +12,15 @@ NO_HOME = Path(os.devnull, "GEMMTUNE_HOME-is-not-set")
 
 def home() -> Path:
     """`GEMMTUNE_HOME`, or `gemmtune` in the user's data folder, or NO_HOME for a user who has none."""
+    variables = os.environ
+    chosen = variables.get("GEMMTUNE_HOME")
+    return _home(chosen, None if chosen else variables.get("XDG_DATA_HOME"), variables.get("HOME"))
+
+
+@functools.lru_cache(maxsize=1)  # a call with a new M asks for it
+def _home(chosen: str | None, data_home: str | None, user_home: str | None) -> Path:
     try:
-        if chosen := os.environ.get("GEMMTUNE_HOME"):
-            return Path(chosen).expanduser()
-        return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "gemmtune"
+        return Path(chosen).expanduser() if chosen else Path(data_home or Path.home() / ".local/share") / "gemmtune"
     except RuntimeError:  # no HOME and no passwd entry, as in many containers
         return NO_HOME
 

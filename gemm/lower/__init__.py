@@ -13,13 +13,14 @@ from .layer import ByteLayer, Layer, byte_encoding
 from .log import Log, log_of
 from .lowering import lower
 from .nodes import PRODUCT_OPERANDS, QUANTIZED, Node, ProductNode, StepNode, epilogue_nodes, own_name
+from .places import Places
 from .planning import plan_for, workload_of_op
 from .program import At, Derived, Launch, Program
 from .tensors import Arrays, Stride, TensorType, Types
 
 __all__ = [
     "GROUPED_STAGE", "PRODUCT_OPERANDS", "QUANTIZED", "Arrays", "At", "Binding", "Bound", "ByteLayer", "Calls",
-    "Derived", "Executable", "GroupedLayer", "Launch", "Layer", "Log", "Node", "ProductNode", "Program", "Ranges",
-    "StepNode", "Stride", "TensorType", "Types", "byte_encoding", "epilogue_nodes", "expected_values", "log_of",
-    "lower", "own_name", "plan_for", "workload_of_op",
+    "Derived", "Executable", "GroupedLayer", "Launch", "Layer", "Log", "Node", "Places", "ProductNode", "Program",
+    "Ranges", "StepNode", "Stride", "TensorType", "Types", "byte_encoding", "epilogue_nodes", "expected_values",
+    "log_of", "lower", "own_name", "plan_for", "workload_of_op",
 ]  # fmt: skip

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from .program import Program
 
 Derivations = Sequence[tuple[int, np.ndarray, Callable[[np.ndarray], np.ndarray]]]  # a slot, from an array, by this
 
-_BRIEF_WORK = 1 << 17  # over before another Python thread could have used the GIL
-
 
 class Binding:
     def __init__(
@@ -24,12 +22,13 @@ class Binding:
         jobs: Sequence[Job],
         derived: Sequence[Derivations],
         outputs: dict[str, np.ndarray],
-        made: list[np.ndarray],
+        made: tuple[np.ndarray, ...],
     ) -> None:
         self.made = made
         self.program, self.jobs, self.outputs, self._derived = program, jobs, outputs, derived
         self.runs: list[Callable[[], None]] = [
-            functools.partial(self.run_launch, index) if derived[index] else job.run for index, job in enumerate(jobs)
+            functools.partial(self.run_launch, index) if derived[index] else functools.partial(*job.quickest_call())
+            for index, job in enumerate(jobs)
         ]
 
     @property
@@ -55,12 +54,6 @@ class Binding:
         else:
             job.run_here(slots, items)
 
-    def quickest_call(self) -> tuple[Any, ...]:
-        """A function that does one run, and its arguments."""
-        if len(self.jobs) != 1 or self._derived[0]:
-            return (self.run,)
-        return self.jobs[0].quickest_call(holds_gil=self.program.launches[0].work < _BRIEF_WORK)
-
 
 class Ranges:
     """Lets a bound call run on the caller's own threads."""
@@ -85,7 +78,7 @@ class Bound(functools.partial[None], Ranges):
     """Each call reads the bound inputs as they are then, and fills the bound outputs. It has no Python frame."""
 
     def __new__(cls, binding: Binding) -> Self:
-        return super().__new__(cls, *binding.quickest_call())
+        return super().__new__(cls, binding.runs[0] if len(binding.runs) == 1 else binding.run)
 
     def __init__(self, binding: Binding) -> None:
         self._binding = binding

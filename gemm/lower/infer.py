@@ -1,9 +1,8 @@
 """The type of every tensor, from those of the inputs. Each node is checked here as if it ran alone."""
 
 import dataclasses
-import functools
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,14 +21,12 @@ _PER_ROW_TYPES = {"a_scale": "float32", "a_zero_point": "int32"}
 # Their values are checked before anything runs, so no node can make them.
 _GIVEN_ONLY = (*_PER_ROW_TYPES, "scale", "zero_point")
 
-Check = Callable[[np.ndarray], object]
-
 
 class Guard(NamedTuple):
     """Refuses the values that a tensor has now. No later value can make a kernel trap."""
 
     tensor: str
-    check: Check
+    limit: checks.Limit
     scope: str | None
 
 
@@ -139,21 +136,26 @@ def row_strides(field: str, name: str, tensor: TensorType, rows: Shape) -> Shape
     return broadcast_strides(name, tensor, rows, slice(len(rows)))
 
 
-def _product_checks(node: ProductNode, types: Types) -> Iterator[tuple[str, Check]]:
+def _product_checks(node: ProductNode, types: Types) -> Iterator[tuple[str, checks.Limit]]:
     layer, a_dtype = node.layer, types[node.operands["a"]].dtype
     dtype = byte_type(a_dtype)
     any_zero_point = checks.BYTE_RANGES[dtype]
     if "a_scale" in node.operands:
-        yield node.operands["a_scale"], functools.partial(checks.require_scales, "a_scale")
+        yield node.operands["a_scale"], checks.scale_limit("a_scale")
     if "a_zero_point" in node.operands:
-        if node.scope:  # a bound graph reads it anew in each run
+        safe: tuple[int, int] | None = any_zero_point
+        try:
             layer.require_fit(dtype, *any_zero_point)
+        except BadValueError:
+            if node.scope:  # a bound graph reads it anew in each run
+                raise
+            safe = None
 
         def check(zero_points: np.ndarray) -> None:
             if extremes := checks.require_range("a_zero_point", zero_points, *any_zero_point):
                 layer.require_fit(dtype, extremes[0], extremes[-1])
 
-        yield node.operands["a_zero_point"], check
+        yield node.operands["a_zero_point"], checks.Limit(check, safe)
     elif a_dtype.kind == "f":
         layer.require_fit(dtype, *((0, 0) if "a_scale" in node.operands else any_zero_point))
     else:

@@ -16,6 +16,7 @@ from .tensors import Types
 _ITEM_ELEMENTS = 8192  # a work item's operands fit in L2, and it takes far longer than handing it out
 _STRIDED_COLUMNS = 256  # so that the rows of an item share the cache lines of a transposed operand
 _THREAD_WORK = 32768  # elements × cost; less than this is done before another thread would have begun
+_MACS_PER_ADDITION = 16  # that a product does in the time of one step on one element
 _STREAMED_ROW = 1024  # elements; shorter rows would write too many partial cache lines
 
 
@@ -37,7 +38,7 @@ def loop_launch(group: Group, types: Types, stored: set[str], cpu: Cpu, row_axes
     traffic = sum(types[name].nbytes for name in (outputs[0], *branch.reads))
     streams = types[outputs[0]].streamable and _should_stream(layout, traffic, cpu)
     spec = LoopSpec(best(cpu).target, dataclasses.replace(layout.chain, streams=streams), len(layout.rows))
-    return Launch(group, spec, {**layout.arguments, **sizes}, items, threads, work)
+    return Launch(group, spec, {**layout.arguments, **sizes}, items, threads, work * _MACS_PER_ADDITION)
 
 
 def _should_stream(layout: Layout, traffic_bytes: int, cpu: Cpu) -> bool:

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from gemm.runtime.buffers import address
-
 from .tensors import TensorType
 
 _OVERLAP_WORK = 10_000  # NumPy's exact test is exponential at worst; past this, overlap is assumed
@@ -26,10 +24,11 @@ def overlaps_itself(tensor: TensorType) -> bool:
     return False
 
 
-def same_elements(a: np.ndarray, b: np.ndarray) -> bool:
-    return a is b or (address(a) == address(b) and a.itemsize == b.itemsize and _axes(a) == _axes(b))
+def same_axes(a: np.ndarray | TensorType, b: np.ndarray | TensorType) -> bool:
+    """Whether, at one address, the two would be the same elements."""
+    return a.dtype.itemsize == b.dtype.itemsize and _axes(a) == _axes(b)
 
 
-def _axes(array: np.ndarray) -> list[tuple[int, int, int]]:
+def _axes(array: np.ndarray | TensorType) -> list[tuple[int, int, int]]:
     sizes_and_strides = zip(reversed(array.shape), reversed(array.strides), strict=True)
     return [(stride, size, axis) for axis, (size, stride) in enumerate(sizes_and_strides) if size > 1]

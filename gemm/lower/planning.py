@@ -9,7 +9,8 @@ import numpy as np
 
 from gemm.cpu import Cpu
 from gemm.isa import find_kernel
-from gemm.plan import Plan, choose, refit, row_class
+from gemm.plan import Plan, choose, refit
+from gemm.plan.row_classes import of_class
 from gemm.spec import Problem, Requantize, Workload
 from gemm.spec.workload import REQUANTIZE
 
@@ -61,14 +62,13 @@ def winner_for(workload: Workload, nodes: Sequence[ProductNode]) -> Plan | None:
 
 def plan_for(workload: Workload, nodes: Sequence[ProductNode], cpu: Cpu) -> Plan:
     overrides, winner = nodes[0].overrides, winner_for(workload, nodes)
+    plan = plan_of_class(workload, overrides, winner, cpu)
     if winner or "m_block" in overrides:
-        plan = choose(workload, cpu, overrides=overrides, base=winner)
-        return dataclasses.replace(plan, warnings=plan.warnings + winner.warnings) if winner else plan
-    plan = plan_of_class(workload, overrides, cpu)
+        return plan
     return refit(plan, find_kernel(plan.kernel, cpu, workload.encoding), workload.problem.rows)
 
 
-def plan_of_class(workload: Workload, overrides: Mapping[str, Any], cpu: Cpu) -> Plan:
-    """For all row counts of the workload's class, once it is refitted. So a new M is seldom planned."""
-    problem = dataclasses.replace(workload.problem, m=row_class(workload.problem.rows), batch=1)
-    return choose(workload.with_problem(problem), cpu, overrides=overrides)
+def plan_of_class(workload: Workload, overrides: Mapping[str, Any], winner: Plan | None, cpu: Cpu) -> Plan:
+    """For all row counts of the workload's class, so that a new M is seldom planned."""
+    plan = choose(of_class(workload), cpu, overrides=overrides, base=winner)
+    return dataclasses.replace(plan, warnings=plan.warnings + winner.warnings) if winner else plan

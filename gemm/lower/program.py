@@ -41,7 +41,7 @@ class Launch(NamedTuple):
     arguments: Arguments  # by slot. Each product's layer supplies the slots that its weights decide.
     items: int
     threads: int
-    work: int  # about how many multiplications, or additions of a loop
+    work: int  # its multiplications; for a loop, as many as would take its time
     scratch_bytes: int = 0  # of one thread
     workload: Workload | None = None  # of products
     plan: Plan | None = None

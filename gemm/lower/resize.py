@@ -1,20 +1,22 @@
 """Fits a compiled product to another number of rows, in a small part of the time that lowering takes."""
 
 import dataclasses
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from gemm.codegen.matmul import MatMulSpec
 from gemm.cpu import host
-from gemm.plan import Plan, refit, row_class
+from gemm.isa import Kernel
+from gemm.plan import Plan, ceil_div, refit, row_class
+from gemm.plan.row_classes import of_class
 from gemm.spec import Problem, Workload
 
 from .executable import Executable
-from .planning import plan_for, plan_of_class, winner_for
+from .planning import plan_of_class, winner_for
 from .product import size_arguments
-from .program import Launch
-from .tensors import Arrays, Stride, TensorType
+from .program import Program
+from .tensors import Arrays, Stride
 
 
 def family_of(arrays: Arrays, m: int) -> tuple[object, ...] | None:
@@ -27,16 +29,30 @@ def family_of(arrays: Arrays, m: int) -> tuple[object, ...] | None:
     return (*arrays, *family)
 
 
+class _Class(NamedTuple):
+    """What all row counts of one class share."""
+
+    executable: Executable
+    kernel: Kernel
+    column_blocks: int
+    scratch_bytes: int
+
+
 class Family:
     """The code that an op's calls have needed, where those calls differ only in M."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, program: Program) -> None:
+        (launch,) = program.launches
         assert launch.workload
         self._workload, self._products = launch.workload, launch.group.products
-        self._widths = [node.layer.n for node in self._products]
-        self._strides = [(slot, each) for slot, each in launch.arguments.items() if isinstance(each, Stride)]
+        m = launch.workload.problem.m
+        self._outer_strides = [  # of the axes before that of the rows, which grow with M
+            (slot, each)
+            for slot, each in launch.arguments.items()
+            if isinstance(each, Stride) and m in program.types[each.tensor].shape[each.axis + 1 :]
+        ]
         self._by_code: dict[tuple[object, ...], Executable] = {}
-        self._class_plans: dict[int, Plan] = {}
+        self._by_class: dict[tuple[object, ...], _Class] = {}
 
     @classmethod
     def of(cls, executable: Executable) -> Self | None:
@@ -53,45 +69,42 @@ class Family:
                 if program.types[step.table].shape[0] != m:
                     return None
                 others.append(step.n_multiple)
-        return None if m in others else cls(launch)
+        return None if m in others else cls(program)
 
     def add(self, executable: Executable) -> None:
-        self._by_code[_code_of(executable.program.launches[0].plan)] = executable
+        self._by_code[_code_of(executable.plan)] = executable
 
     def resized(self, arrays: Arrays, m: int) -> Executable | None:
-        """None if this M needs other code."""
+        """None if this M needs other code. The result's `program` is still that of the M that was lowered."""
         known = self._workload.problem
         workload = self._workload.with_problem(Problem(m, known.n, known.k, known.batch, known.multi))
-        plan, refits = self._plan(workload)
+        rows, winner = m * known.batch, winner_for(workload, self._products)
+        key = row_class(rows), winner, winner and winner.warnings
+        if (fitted := self._by_class.get(key) or self._fit_class(workload, winner)) is None:
+            return None
+        (program, (job,), places, made, plan), kernel, column_blocks, scratch_bytes = self._by_class[key] = fitted
+        assert plan
+        if not (winner or "m_block" in self._products[0].overrides):
+            plan = refit(plan, kernel, rows)
+        row_blocks = ceil_div(rows, plan.m_block)
+        sizes = {"m": m, "rows": rows, "m_block": plan.m_block, "row_blocks": row_blocks}
+        made = [((*shape[:-2], m, shape[-1]), dtype) for shape, dtype in made]
+        for slot, stride in self._outer_strides:
+            sizes[slot] = stride // known.m * m
+        items = known.multi * row_blocks * column_blocks
+        job = job.resized(sizes, items, plan.threads, scratch_bytes, workload.problem.macs)
+        return Executable(program, (job,), places, made, plan)
+
+    def _fit_class(self, workload: Workload, winner: Plan | None) -> _Class | None:
+        plan = plan_of_class(workload, self._products[0].overrides, winner, host())
         if (model := self._by_code.get(_code_of(plan))) is None:
             return None
-        program, rows = model.program, workload.problem.rows
-        (launch,), (job,) = program.launches, model.jobs
-        assert isinstance(launch.spec, MatMulSpec)
-        plan = refit(plan, launch.spec.kernel, rows) if refits else plan
-        types = dict(program.types)
-        for name, array in arrays.items():
-            types[name] = TensorType(array.dtype, array.shape, array.strides)
-        for name in model.places.made:
-            types[name] = TensorType.dense(types[name].dtype, (*types[name].shape[:-2], m, types[name].shape[-1]))
-        changes, items, scratch_bytes = size_arguments(launch.spec.kernel, plan, workload.problem, self._widths)
-        for slot, stride in self._strides:
-            changes[slot] = types[stride.tensor].strides[stride.axis]
-        threads, work = min(plan.threads, items), workload.problem.macs
-        arguments = {**launch.arguments, **changes}
-        launch = Launch(launch.group, launch.spec, arguments, items, threads, work, scratch_bytes, workload, plan)
-        job = job.resized(changes, items, threads, scratch_bytes, work)
-        return Executable(program._replace(launches=(launch,), types=types), (job,), model.places)
-
-    def _plan(self, workload: Workload) -> tuple[Plan, bool]:
-        """What `plan_for` gives, or the plan that it would refit."""
-        overrides = self._products[0].overrides
-        if "m_block" in overrides or winner_for(workload, self._products):
-            return plan_for(workload, self._products, host()), False
-        rows = row_class(workload.problem.rows)
-        if rows not in self._class_plans:
-            self._class_plans[rows] = plan_of_class(workload, overrides, host())
-        return self._class_plans[rows], True
+        spec = model.program.launches[0].spec
+        assert isinstance(spec, MatMulSpec)
+        widths = [node.layer.n for node in self._products]
+        sizes, items, scratch_bytes = size_arguments(spec.kernel, plan, of_class(workload).problem, widths)
+        executable = model._replace(jobs=(model.jobs[0].resized(sizes, items, 1, scratch_bytes, 0),), plan=plan)
+        return _Class(executable, spec.kernel, sizes["column_blocks"], scratch_bytes)
 
 
 def _code_of(plan: Plan | None) -> tuple[object, ...]:

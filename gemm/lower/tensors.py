@@ -48,12 +48,6 @@ class TensorType(NamedTuple):
         """Whether the values of a row are not adjacent."""
         return self.shape[-1] > 1 and self.strides[-1] != self.dtype.itemsize
 
-    @property
-    def reach(self) -> tuple[int, int]:
-        """From its address, the offsets of its lowest byte and of the one after its highest."""
-        steps = [stride * (size - 1) for size, stride in zip(self.shape, self.strides, strict=True)]
-        return sum(step for step in steps if step < 0), sum(step for step in steps if step > 0) + self.dtype.itemsize
-
 
 Types = Mapping[str, TensorType]
 

@@ -12,6 +12,7 @@ from gemm.lower import (
     Calls,
     Executable,
     Log,
+    Places,
     Program,
     Ranges,
     Types,
@@ -43,7 +44,7 @@ class BoundGraph(Ranges):
 
     def __init__(self, executable: Executable, arrays: Arrays) -> None:
         self._executable, self._arrays = executable, dict(arrays)
-        self._binding = executable.bind([*arrays.values()])
+        self._binding = executable.bind((*arrays.values(),))
         self._forms = {name: _swappable_form(array) for name, array in arrays.items()}
 
     @property
@@ -68,7 +69,7 @@ class BoundGraph(Ranges):
             if _swappable_form(array) != form:
                 told = "{} {} with shape {} and strides {}".format(*form)
                 raise BadValueError(repr(name), f"must be like the bound array, {told}; bind again for another")
-        self._executable([*(self._arrays | dict(arrays)).values()], self._binding.made)
+        self._executable.run((*(self._arrays | dict(arrays)).values(),), self._binding.made)
 
     def profile(self, budget_s: float = 0.25) -> Log:
         """Runs the graph over and over, and returns the log with each line's median time within whole passes."""
@@ -102,7 +103,7 @@ class Graph:
         """The outputs by name. `out` holds arrays for any of them."""
         arrays = self._arrays(inputs, out)
         executable = self._calls.find(arrays, _options(fuse, max_scratch_bytes))
-        results = executable([*arrays.values()])
+        results = executable.run((*arrays.values(),))
         return {name: results[executable.places.of[name]] for name in self.outputs}
 
     def bind(
@@ -122,7 +123,7 @@ class Graph:
         """The log that `bind` would have. Nothing is compiled, computed or written."""
         arrays = self._arrays(inputs, out)
         program = self._calls.lower(arrays, _options(fuse, max_scratch_bytes))
-        Executable(program).check([*arrays.values()])
+        Places(program).check([*arrays.values()])
         return log_of(program)
 
     def compare(self, inputs: Arrays, budget_s: float = 0.5, *, max_scratch_bytes: int | None = None) -> Comparison:

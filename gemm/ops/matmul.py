@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gemm.cpu import host
-from gemm.lower import Arrays, Bound, Launch, ProductNode, plan_for
+from gemm.lower import Arrays, Bound, Executable, ProductNode, plan_for
 from gemm.pack import GroupedWeights, PackedWeights
-from gemm.plan import Plan
+from gemm.plan import Plan, checked_overrides
 from gemm.spec import Stage
 from gemm.steps import Epilogue
 from gemm.tune.result import Result
@@ -46,10 +46,10 @@ class MatMul:
         epilogue: Sequence[Mapping[str, Any]] | Epilogue | None = None,
     ) -> None:
         self._product = Product(b, stage, bias, threads, plan, epilogue)
-        self._latest: tuple[Launch, ...] = ()  # of the latest call
+        self._latest: Executable | None = None  # of the latest call
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_latest": ()}
+        return vars(self) | {"_latest": None}
 
     @property
     def weights(self) -> PackedWeights | GroupedWeights:
@@ -78,11 +78,11 @@ class MatMul:
     @property
     def plan(self) -> Plan:
         """The plan of the latest call or tuning; before any, the plan for 128 rows."""
-        return (self._latest and self._latest[0].plan) or self._product.winners.latest or self.plan_for(_DEFAULT_M)
+        return (self._latest and self._latest.plan) or self._product.winners.latest or self.plan_for(_DEFAULT_M)
 
     def plan_for(self, m: int, batch: int = 1) -> Plan:
         """For the type of A of the latest call or tuning."""
-        product, latest = self._product, self._latest and self._latest[0].workload
+        product, latest = self._product, self._latest and self._latest.program.launches[0].workload
         a_dtype = tuning.checked_a_type(product, latest.a_dtype if latest else product.winners.a_dtype)
         nodes = [node for node in product.nodes(a_dtype) if isinstance(node, ProductNode)]
         return plan_for(product.workload(m, batch, a_dtype), nodes, host())
@@ -103,7 +103,7 @@ class MatMul:
 
         The options are `batch`, `a_dtype`, `space`, `sweep`, `cold`, `store` and `progress`.
         """
-        self._latest = ()
+        self._latest = None
         return tuning.tune(self._product, m, budget_s, **options)
 
     def __call__(
@@ -129,8 +129,9 @@ class MatMul:
         if out is not None:
             arrays[product.result] = out
         executable = product.calls.find(arrays)
-        self._latest = executable.program.launches or self._latest
-        return executable([*arrays.values()])[place]
+        if executable.plan:
+            self._latest = executable
+        return executable.run((*arrays.values(),))[place]
 
     def bind(
         self,
@@ -149,8 +150,11 @@ class MatMul:
         arrays = product.arrays(a, a_scale, a_zero_point, positions, inputs)
         arrays |= {name: arrays[name].copy() for name in (A_SCALE, A_ZERO_POINT) if name in arrays}
         product.add_outputs(arrays, outputs or {})
-        bound = BoundMatMul(binding := product.bind(arrays | {product.result: c}, plan))
-        self._latest = binding.program.launches or self._latest
+        arrays[product.result] = c
+        executable = product.calls.compile(arrays, checked_overrides(plan))
+        bound = BoundMatMul(executable.bind((*arrays.values(),)))
+        if executable.plan:
+            self._latest = executable
         bound.plan = self.plan
         return bound
 

@@ -193,7 +193,7 @@ class Product:
 
     def bind(self, arrays: Arrays, plan: Plan | Mapping[str, Any] | None = None) -> Binding:
         """`arrays` holds C too."""
-        return self.calls.compile(arrays, checked_overrides(plan)).bind([*arrays.values()])
+        return self.calls.compile(arrays, checked_overrides(plan)).bind((*arrays.values(),))
 
     def reference(self, arrays: Arrays) -> np.ndarray:
         """What a call with these inputs must give."""

@@ -38,11 +38,11 @@ class LoneStep:
     def __call__(self, inputs: dict[str, np.ndarray], out: np.ndarray | None, threads: int | None) -> np.ndarray:
         arrays = inputs if out is None else inputs | {OUT: out}
         options = threads, type(threads), best(host()).name  # the instruction set can be forced at any time
-        return self.calls.find(arrays, options)([*arrays.values()])[len(inputs)]
+        return self.calls.find(arrays, options).run((*arrays.values(),))[len(inputs)]
 
     def bind(self, inputs: Arrays, out: np.ndarray, threads: int | None) -> BoundLoop:
         arrays = {**inputs, OUT: out}
-        return BoundLoop(self.calls.compile(arrays, (threads,)).bind([*arrays.values()]))
+        return BoundLoop(self.calls.compile(arrays, (threads,)).bind((*arrays.values(),)))
 
     def _lower(self, types: Mapping[str, TensorType], options: tuple[int | None, ...]) -> Program:
         threads = options[0] if options[0] is None else checks.integer("threads", options[0], 1, MOST_THREADS)

@@ -2,6 +2,7 @@
 
 import ctypes
 import struct
+import sys
 import threading
 import time
 from array import array
@@ -25,6 +26,10 @@ _ITEMS, _THREADS, _STRIDE, _FIRST = map(JOB_HEADER.index, ("items", "threads", "
 # Python sees Ctrl-C only between launches, so a long job runs in slices of its window.
 _SLICE_S = 0.25
 _FIRST_SLICE_WORK = 1 << 29  # for each thread: about that long on the slowest boards
+
+# A brief job keeps the GIL, which no other thread could have used in the time. So all such jobs can share one scratch.
+BRIEF_WORK = 1 << 21 if getattr(sys, "_is_gil_enabled", lambda: True)() else 0
+_BRIEF_SCRATCH = buffers.allocate(128 << 10)
 
 
 class _Scratch(threading.local):
@@ -57,7 +62,7 @@ class Job:
     `work` is about how many multiplications all the items take.
     """
 
-    __slots__ = ("_code", "_kept", "_pool", "_slice", "slots", "threads")
+    __slots__ = ("_code", "_kept", "_pool", "_slice", "address", "brief_scratch", "slots", "threads")
 
     def __init__(
         self,
@@ -75,7 +80,7 @@ class Job:
         self._set_window(items, threads, scratch_bytes, work)
 
     def _set_window(self, items: int, threads: int, scratch_bytes: int, work: int) -> None:
-        slots = self.slots
+        slots, self.address = self.slots, self.slots.buffer_info()[0]
         self.threads = threads = max(1, min(threads, items, MOST_THREADS))
         slots[_ITEMS], slots[_THREADS], slots[_STRIDE] = (
             items,
@@ -85,6 +90,8 @@ class Job:
         self._slice = (
             max(items * threads * _FIRST_SLICE_WORK // work, threads) if work > threads * _FIRST_SLICE_WORK else 0
         )
+        is_brief = 0 < work <= BRIEF_WORK and threads == 1 and scratch_bytes <= len(_BRIEF_SCRATCH)
+        self.brief_scratch = buffers.address(_BRIEF_SCRATCH) if is_brief else 0
 
     def slot(self, name: str) -> int | None:
         """Where in `slots` an argument is, if the code reads it."""
@@ -98,6 +105,7 @@ class Job:
         job = object.__new__(Job)
         job._code, job._pool, job._slice, job.threads = self._code, self._pool, self._slice, self.threads
         job.slots, job._kept = self.slots[:], {**self._kept, **arguments} if arguments else self._kept
+        job.address, job.brief_scratch = job.slots.buffer_info()[0], self.brief_scratch
         for slot, argument in arguments.items():
             job.slots[slot] = slot_value(argument)
         return job
@@ -129,14 +137,21 @@ class Job:
         slots[_FIRST], slots[_ITEMS], slots[_THREADS] = items.start, items.stop, 1
         self._launch(slots)
 
-    def quickest_call(self, holds_gil: bool) -> tuple[Any, ...]:
+    def quickest_call(self) -> tuple[Any, ...]:
         """A function and its arguments. With no pool and no conversion, a call costs less than one of NumPy's."""
         slots, word = self.slots, ctypes.c_void_p.from_param
-        if self.threads > 1 or slots[_STRIDE] or self._slice:
+        if not self.brief_scratch and (self.threads > 1 or slots[_STRIDE] or self._slice):
             return (self.run,)
-        function = (ctypes.PYFUNCTYPE if holds_gil else ctypes.CFUNCTYPE)(None)(slots[0])
+        function = (ctypes.PYFUNCTYPE if self.brief_scratch else ctypes.CFUNCTYPE)(None)(slots[0])
         function.argtypes = None  # type: ignore[assignment]
-        return function, word(slots.buffer_info()[0] + 8 * _HEADER_SLOTS), None, None, word(slots[_ITEMS]), None
+        return (
+            function,
+            word(self.address + 8 * _HEADER_SLOTS),
+            word(self.brief_scratch),
+            None,
+            word(slots[_ITEMS]),
+            None,
+        )
 
     def _make_room(self, slots: "array[int]") -> None:
         if slots[_THREADS] > self._pool.threads:  # the system may refuse some

@@ -1,7 +1,9 @@
 """Numbers from users, checked. Each error names its field."""
 
+import functools
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from .errors import BadTypeError, BadValueError
 
 BYTE_TYPES = (np.dtype(np.int8), np.dtype(np.uint8))
 BYTE_RANGES = {np.dtype(np.int8): (-128, 127), np.dtype(np.uint8): (0, 255)}
+_FLOAT_TYPES = (float, np.float32)
 INT32_RANGE = (-(2**31), 2**31 - 1)
 _ROUNDS_TO_ZERO_AND_INFINITY: dict[type, tuple[float, float]] = {
     np.float32: (2.0**-150, 2.0**128 - 2.0**103),
@@ -73,12 +76,30 @@ def real(field: str, given: Any, *, positive: bool = True) -> float:
 
 
 def scales(field: str, given: Any) -> np.ndarray:
-    if type(given) in (float, np.float32) and 1e-30 < given < 1e30:
+    if type(given) in _FLOAT_TYPES and 1e-30 < given < 1e30:
         return np.array(given, np.float32)
     return reals(field, given, np.float32)
 
 
-def require_scales(field: str, values: np.ndarray) -> None:
+class Limit(NamedTuple):
+    """Calling it refuses an array's values. Those whose bits, as signed integers, are within `safe` would pass."""
+
+    check: Callable[[np.ndarray], object]
+    safe: tuple[int, int] | None
+
+    def __call__(self, values: np.ndarray) -> None:
+        self.check(values)
+
+
+def range_limit(field: str, low: int, high: int) -> Limit:
+    return Limit(functools.partial(require_range, field, low=low, high=high), (low, high))
+
+
+def scale_limit(field: str) -> Limit:
+    return Limit(functools.partial(_require_scales, field), (1, 0x7F7FFFFF))
+
+
+def _require_scales(field: str, values: np.ndarray) -> None:
     for extreme in extremes(values):
         if not 0 < extreme < math.inf:
             raise BadValueError(field, f"must be positive and finite as a float32, not {extreme}")

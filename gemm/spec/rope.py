@@ -15,6 +15,8 @@ SECTIONED_MODES = MODES[2:]
 SECTIONS = 4
 MAX_HEAD_DIM = 4096  # generated code keeps one head's sines and cosines on the stack
 MAX_FREQUENCY = 1e6  # radians per position; far above this a float64 no longer holds the angle
+_COUNTED = np.arange(4096, dtype=np.int32)  # a slice is made in a third of the time
+_COUNTED.flags.writeable = False
 
 
 def pair_factors(field: str, given: Any) -> tuple[float, ...]:
@@ -114,7 +116,7 @@ class Rotation:
 
     def counted_positions(self, tokens: int) -> np.ndarray:
         """0, 1, ... in the shape that this mode takes."""
-        counted = np.arange(tokens, dtype=np.int32)
+        counted = _COUNTED[:tokens] if tokens <= len(_COUNTED) else np.arange(tokens, dtype=np.int32)
         return np.broadcast_to(counted, (SECTIONS, tokens)) if self.sections else counted
 
     def at_length(self, length: int) -> "Rotation":

@@ -3,8 +3,7 @@
 A chain is a sequence of steps over named values. A name that no earlier step made is an input of the chain.
 """
 
-import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -111,18 +110,12 @@ def value_types(steps: Sequence[Step], input_types: Mapping[str, str]) -> dict[s
     return types
 
 
-def value_checks(step: Step) -> Iterator[tuple[str, Callable[[np.ndarray], object]]]:
-    """Each input whose values are limited, with what refuses any other."""
+def value_checks(step: Step) -> Iterator[tuple[str, checks.Limit]]:
+    """Each input whose values are limited."""
     for operand, name in step.operands.items():
         if operand == "scale":
-            yield name, functools.partial(checks.require_scales, name)
+            yield name, checks.scale_limit(name)
         elif operand == "positions":
-            yield name, functools.partial(_require_int32, name)
+            yield name, checks.range_limit(name, *checks.INT32_RANGE)
         elif operand == "zero_point" and step.op == "quantize":
-            low, high = checks.BYTE_RANGES[np.dtype(step.dtype or "int8")]
-            yield name, functools.partial(checks.require_range, name, low=low, high=high)
-
-
-def _require_int32(field: str, values: np.ndarray) -> None:
-    if values.itemsize > 4:
-        checks.require_range(field, values, *checks.INT32_RANGE)
+            yield name, checks.range_limit(name, *checks.BYTE_RANGES[np.dtype(step.dtype or "int8")])

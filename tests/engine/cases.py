@@ -48,7 +48,10 @@ def random_stage(rng, name, a_dtype, b_dtype, n, k, b_zero_points="layer"):
 def guard_pages(at_end=True):
     """Packed B, the per-column arrays and scratch each get their own pages, between two that fault."""
     allocate = functools.partial(guarded_bytes, at_end=at_end)
-    with mock.patch.multiple(buffers, allocate=allocate, allocate_weights=allocate):
+    with (
+        mock.patch.multiple(buffers, allocate=allocate, allocate_weights=allocate),
+        mock.patch.object(job, "BRIEF_WORK", 0),
+    ):
         job.scratch.nbytes = 0
         yield
     job.scratch.nbytes = 0

@@ -140,6 +140,7 @@ def test_ranges_of_the_windows_run_on_the_callers_threads():
 def test_ctrl_c_ends_a_long_call_between_two_slices(monkeypatch):
     monkeypatch.setattr(job, "_FIRST_SLICE_WORK", 1000)
     monkeypatch.setattr(job, "_SLICE_S", 0)
+    monkeypatch.setattr(job, "BRIEF_WORK", 0)
     a, c = full_range(RNG, (200, 40), np.int8), np.zeros((200, 48), np.int32)
     run = gemm.MatMul(B, gemm.Accumulate(), threads=1, plan={"m_block": 8}).bind(a, c)
     launch = job.Job._launch

@@ -88,7 +88,7 @@ def test_fused_equals_unfused_between_guard_pages(seed):
         inputs | {PRODUCT: product, epilogue.result: product} | ({} if positions is None else {"positions": positions})
     )
     loop = Calls(lambda types, _: lower(epilogue_nodes(epilogue), types, host())).find(arrays)
-    loop([*arrays.values()])
+    loop.run((*arrays.values(),))
     assert len(loop.program.launches) == 1
     assert_same(product, last)
 
