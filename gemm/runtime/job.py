@@ -144,6 +144,7 @@ class Job:
             return (self.run,)
         function = (ctypes.PYFUNCTYPE if self.brief_scratch else ctypes.CFUNCTYPE)(None)(slots[0])
         function.argtypes = None  # type: ignore[assignment]
+        vars(function)["job"] = self  # the call has only addresses, so it must keep what they point to
         return (
             function,
             word(self.address + 8 * _HEADER_SLOTS),

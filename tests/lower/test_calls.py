@@ -1,8 +1,10 @@
 """What one lowering and one cache of calls give every op."""
 
 import copy
+import gc
 import pickle
 import signal
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,6 +14,7 @@ import gemm
 from gemm import reference
 from gemm.cpu import preset
 from gemm.lower import At, Layer, ProductNode, StepNode, TensorType, calls, lower
+from gemm.ops import product_of
 from gemm.runtime import job
 from gemm.spec import ROUNDINGS, Encoding
 from gemm.steps import Step
@@ -150,3 +153,13 @@ def test_ctrl_c_ends_a_long_call_between_two_slices(monkeypatch):
     assert c[0].any() and not c[-1].any()
     run()
     np.testing.assert_array_equal(c, a.astype(np.int32) @ B)
+
+
+def test_the_quickest_call_keeps_what_it_reads_alive():
+    a = full_range(RNG, (4, 40), np.int8)
+    product = product_of(gemm.MatMul(B, gemm.Accumulate(), threads=1))
+    run, alive = product.bind(product.arrays(a)).runs[0], weakref.ref(a)
+    del a, product
+    gc.collect()
+    assert alive() is not None
+    run()
