@@ -14,6 +14,7 @@ from gemm.plan.values import round_up
 from gemm.spec import Problem
 from gemm.steps import Epilogue
 from gemm.tune.calibration import beyond_caches_bytes
+from gemm.tune.yardstick import MOST_BYTES as MOST_YARDSTICK_BYTES
 
 MIB = 1 << 20
 PADDING = 64  # no kernel pads M, N or K to a larger multiple
@@ -49,6 +50,10 @@ def of_weights(problem: Problem) -> int:
 def of_sweep() -> int:
     """Cold copies of weights, or the buffer of a bandwidth probe."""
     return beyond_caches_bytes(host())
+
+
+def of_yardstick(problem: Problem, cold: bool) -> int:
+    return min(of_packed(problem), MOST_YARDSTICK_BYTES) + cold * of_sweep()
 
 
 def of_product(problem: Problem, steps: Epilogue, a_dtype: str) -> int:

@@ -11,6 +11,7 @@ from .. import dashboard
 from ..service import Service
 from . import (
     acl,
+    compare,
     cpus,
     export,
     graph,
@@ -53,6 +54,7 @@ ROUTERS = [
     export.router,
     optimize.router,
     history.router,
+    compare.router,
     health.router,
 ]
 

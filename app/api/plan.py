@@ -10,8 +10,10 @@ from gemm.plan import Rates
 from gemm.tune.calibration import stored_rates
 
 from .. import limits
+from ..answers.which_cpu import plan_model
 from ..planning import PlanRequest, PlansReply, plans_for
-from .routing import new_router
+from ..schemas.model_plan import ModelPlanReply, ModelPlanRequest
+from .routing import TheService, new_router
 
 router = new_router("plan")
 
@@ -33,6 +35,12 @@ async def plan(body: PlanRequest, request: Request) -> Response:
     question = _Question(body, body.model_dump_json(exclude_unset=True), rates)
     answer = _remembered if len(question.text) <= LONGEST_REMEMBERED else _answer
     return Response(answer(question), media_type="application/json")
+
+
+@router.post("/plan/model")
+def plan_for_model(body: ModelPlanRequest, service: TheService) -> ModelPlanReply:
+    """A model's products on several CPUs, side by side: predicted, with stored timings where there are any."""
+    return plan_model(body, service.settings, service.database)
 
 
 @functools.lru_cache(maxsize=1)

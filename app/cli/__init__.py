@@ -19,8 +19,9 @@ from ..errors import ServiceError, from_exception
 # Only the module of the chosen command is imported.
 COMMANDS = {
     "serve": "start the service and its dashboard",
-    "plan": "show the kernel and blocks for a product, on any CPU",
+    "plan": "predict a product's plan, or a whole model's time, on any CPUs",
     "run": "verify and time a product on this machine",
+    "compare": "say whether runs got slower, as a gate for CI",
     "tune": "search for the fastest plan on this machine",
     "race": "race this machine's kernels against the installed peers",
     "runs": "list and delete the service's stored runs",

@@ -34,16 +34,18 @@ def json_value(text: str) -> Any:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
-def add_problem(parser: argparse.ArgumentParser) -> None:
+def add_problem(parser: argparse.ArgumentParser, **of_threads: Any) -> None:
     """Without the shape itself."""
     parser.add_argument("--batch", type=int, help="products that share one B (default: 1)")
     parser.add_argument("--multi", type=int, help="different Bs (default: 1)")
-    parser.add_argument("--threads", type=int, help="the most to use (default: all usable cores)")
+    parser.add_argument(
+        "--threads", **of_threads or {"type": int, "help": "the most to use (default: all usable cores)"}
+    )
     parser.add_argument("--json", action="store_true", help="print JSON, in the form that the service answers in")
 
 
-def add_target(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--cpu", help="a preset, such as graviton3 (default: this machine)")
+def add_target(parser: argparse.ArgumentParser, **of_cpu: Any) -> None:
+    parser.add_argument("--cpu", **of_cpu or {"help": "a preset, such as graviton3 (default: this machine)"})
     for level in "123":
         parser.add_argument(f"--l{level}", dest=f"l{level}_bytes", metavar="SIZE", help=f"L{level} size, such as 1MiB")
 

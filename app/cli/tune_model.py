@@ -76,12 +76,15 @@ def read(source: str, dimensions: importers.Dimensions) -> dict[str, Any]:
     )
 
 
+def short_names(names: Sequence[str]) -> str:
+    text = ", ".join(dict.fromkeys(re.sub(r"(?<=[./])\d+(?=[./])", "*", name) for name in names))
+    return text if len(text) <= 40 else f"{text[:15]}…{text[-24:]}"
+
+
 def _cells(shape: importers.Shape) -> tuple[str, ...]:
-    names = ", ".join(dict.fromkeys(re.sub(r"(?<=[./])\d+(?=[./])", "*", name) for name in shape.names))
     sizes = f"{shape.m}x{shape.n}x{shape.k}" + f" ×{shape.batch}" * (shape.batch > 1)
     steps = "+".join(str(step.get("op")) for step in shape.epilogue)
-    names = names if len(names) <= 40 else f"{names[:15]}…{names[-24:]}"
-    return shape.phase, names, sizes + " (assumed)" * bool(shape.assumed), str(shape.count), steps
+    return shape.phase, short_names(shape.names), sizes + " (assumed)" * bool(shape.assumed), str(shape.count), steps
 
 
 def _table(header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> None:

@@ -1,6 +1,8 @@
 """The machine that measures."""
 
+import functools
 import socket
+from importlib.metadata import version
 
 from pydantic import Field
 
@@ -32,6 +34,7 @@ class Processor(Caches):
 
 class Host(Processor):
     name: str = Field(description="The machine's host name")
+    version: str | None = Field(default=None, description="Of the gemmtune that ran there; null from the first release")
 
 
 class Measured(Reply):
@@ -79,5 +82,10 @@ def describe_rates(rates: Rates | None) -> Measured | None:
     )
 
 
+@functools.cache
+def _version() -> str:
+    return version("gemmtune")
+
+
 def this_host() -> Host:
-    return Host(name=socket.gethostname(), **dict(describe_cpu(host())))
+    return Host(name=socket.gethostname(), version=_version(), **dict(describe_cpu(host())))

@@ -1,6 +1,6 @@
 """POST /v1/run."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -8,7 +8,7 @@ from pydantic import Field
 from gemm.spec import Encoding, Problem
 from gemm.steps import parse_epilogue
 
-from .. import limits
+from .. import limits, memory
 from ..errors import refusal
 from ..settings import Settings
 from .base import Body, Label, Positive, Reply, examples
@@ -22,6 +22,7 @@ from .tensor import Int8Tensor, Int32Tensor
 ByteType = Literal["int8", "uint8"]
 AType = Literal["int8", "uint8", "float32", "float16"]
 Warmth = Literal["warm", "cold"]
+Seconds = Annotated[float, Field(ge=1e-12, le=1e9, strict=True)]
 
 
 class WorkloadRequest(Body):
@@ -122,7 +123,7 @@ class RunRequest(WorkloadRequest, Target):
             steps=parse_epilogue(self.epilogue),
             a_dtype=self.widest_a_dtype if self.a is None else self.a.dtype.name,
             m_block=problem.rows if self.plan or self.names_target else None,
-            other_bytes=other_bytes,
+            other_bytes=other_bytes + memory.of_yardstick(problem, self.cold),
         )
 
 
@@ -166,6 +167,15 @@ class Timings(Reply):
     weights: Warmth = Field(description="Whether a call found the weights in cache")
 
 
+class YardstickTiming(Reply):
+    """Fixed work that was timed in turns with a product. /v1/compare divides the product's time by it."""
+
+    name: str = Field(max_length=200, description="Equal for yardsticks that do the same work")
+    median_s: Seconds = Field(description="The product's median ÷ the median ratio of the two in a turn")
+    low_s: Seconds = Field(description="With high_s, from that ratio's interval")
+    high_s: Seconds
+
+
 class PlannedFor(Caches):
     cpu: str | None = Field(description="The preset, if one was named")
 
@@ -181,4 +191,5 @@ class RunReply(Reply):
     host: Host = Field(description="The machine that was timed")
     planned_for: PlannedFor | None = Field(description="The caches that the plan is for, if they are not the host's")
     notes: list[str]
+    yardstick: YardstickTiming
     c: Int8Tensor | None = Field(default=None, exclude_if=lambda c: c is None, description="When `a` was sent")

@@ -109,6 +109,7 @@ class RunSummary(Reply):
     samples: int | None = Field(description="With fewer than 6, low_s and high_s are their range, and no interval")
     types: str = Field(description="Of A and B, such as float32×Q4_K; empty for 8-bit integers")
     name: str | None = Field(description="The model and the layer, for a winner of a model's tuning")
+    version: str | None = Field(description="Of the gemmtune that timed it; null from the first release")
 
 
 class StoredRun(RunSummary):

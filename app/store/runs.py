@@ -1,7 +1,7 @@
 """The history: one row for each timed product, whether a run or a tuning's winner."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from gemm.spec import Encoding, Problem
 
@@ -39,6 +39,13 @@ def delete_runs(database: Database, ids: Sequence[str]) -> int:
     with database.transaction():
         database.get_all("runs", ids)
         return database.execute(f"DELETE FROM runs WHERE id {AMONG}", to_json(ids))
+
+
+def runs_of_sizes(database: Database, problems: Iterable[Problem]) -> list[Row]:
+    """The verified ones with the M, N and K of any of these."""
+    sizes = to_json([f"{problem.m}x{problem.n}x{problem.k}" for problem in problems])
+    where = f"verified AND m || 'x' || n || 'x' || k {AMONG}"
+    return database.rows(f"SELECT id, kind, request, result FROM runs WHERE {where}", sizes)
 
 
 def types_of(workload: Row) -> str:
@@ -84,6 +91,7 @@ def _add(database: Database, origin: Row, result: Row, timed: Row, request: Row 
         "created_at": now(),
         "machine": result["host"]["name"],
         "cpu": result["host"]["cpu"],
+        "version": result["host"].get("version"),
         "epilogue": _epilogue(result.get("workload") or ""),
         "gops": 2 * problem.macs / timed["median_s"] / 1e9,
         "samples": timed.get("samples"),

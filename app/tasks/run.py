@@ -11,7 +11,7 @@ from gemm.cpu import Cpu, host, with_caches
 from gemm.ops import Workbench
 from gemm.plan import Plan, choose, describe
 from gemm.spec import InputError, Problem, Workload
-from gemm.tune import measure, records
+from gemm.tune import measure_beside_yardstick, records
 
 from ..errors import blaming_named, refusal
 from ..schemas.host import this_host
@@ -48,7 +48,7 @@ def _run(request: RunRequest, problem: Problem) -> dict[str, Any]:
     start = time.perf_counter()
     runner = bench.prepare(planned or overrides)
     compile_s = time.perf_counter() - start
-    timing = measure(runner.run, request.budget_s)
+    timing, yardstick = measure_beside_yardstick(runner.run, workload, bench.binding.plan.threads, request.budget_s)
     # The reference reads the packed weights, so the packing is checked apart.
     packed_right = not isinstance(asked.b, np.ndarray) or np.array_equal(product.layer.weights.unpack(), asked.b)
 
@@ -59,6 +59,7 @@ def _run(request: RunRequest, problem: Problem) -> dict[str, Any]:
         "workload": asked.computed(),
         "plan": describe(workload, plan, host()),
         "timings": dataclasses.asdict(timing) | seconds | {"weights": "cold" if request.cold else "warm"},
+        "yardstick": dataclasses.asdict(yardstick),
         "gops": 2 * problem.macs / timing.median_s / 1e9,
         "verified": packed_right and runner.is_exact(),
         "host": this_host().model_dump(),

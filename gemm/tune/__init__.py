@@ -7,8 +7,9 @@ from .record_format import Record
 from .result import Result
 from .statistics import Interval, Speedup, median_interval
 from .timing import MIN_SAMPLES, Timing, in_turns, measure
+from .yardstick import measure_beside_yardstick
 
 __all__ = [
-    "MIN_SAMPLES", "Interval", "Progress", "Record", "Result", "Speedup", "Timing", "calibration", "digest",
-    "exchange", "in_turns", "measure", "median_interval", "records", "this_machine",
+    "MIN_SAMPLES", "Interval", "Progress", "Record", "Result", "Speedup", "Timing", "calibration", "digest", "exchange",
+    "in_turns", "measure", "measure_beside_yardstick", "median_interval", "records", "this_machine",
 ]  # fmt: skip

@@ -1,0 +1,3 @@
+-- Which gemmtune timed a run. Earlier runs do not say.
+
+ALTER TABLE runs ADD COLUMN version TEXT;
