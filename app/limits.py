@@ -1,7 +1,7 @@
 """Refusing a request from its sizes alone, before anything is allocated."""
 
 from gemm.cpu import host
-from gemm.pack.file import MOST_K
+from gemm.pack import MOST_K
 from gemm.spec import Problem
 from gemm.steps import Epilogue
 

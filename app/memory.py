@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gemm.cpu import host
-from gemm.plan.values import round_up
+from gemm.plan import round_up
 from gemm.spec import Problem
 from gemm.steps import Epilogue
 from gemm.tune.calibration import beyond_caches_bytes

@@ -6,7 +6,7 @@ from fastapi import Query, Request
 
 from gemm import isa
 from gemm.cpu import host
-from gemm.plan.cost import Rates
+from gemm.plan import Rates
 from gemm.tune.calibration import stored_rates
 
 from .. import limits, memory

@@ -9,9 +9,8 @@ from gemm.cpu import Cpu, is_same_cpu
 from gemm.export import Measurement, WantedProduct
 from gemm.isa import kernels
 from gemm.spec import Workload
-from gemm.tune import records
+from gemm.tune import PARAMETERS, records
 from gemm.tune.record_format import Record
-from gemm.tune.space import PARAMETERS
 
 
 @dataclass(frozen=True)

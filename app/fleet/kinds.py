@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from gemm.cpu import Cpu, is_same_cpu, preset
-from gemm.tune.machine import digest
+from gemm.tune import digest
 
 from ..errors import refusal
 from ..schemas.fleet import FleetWorker

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from gemm.plan.values import ceil_div
+from gemm.plan import ceil_div
 from gemm.spec.families import Family, ModelConfig, rules
 
 

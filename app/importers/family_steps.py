@@ -2,9 +2,8 @@
 
 import unicodedata
 
-from gemm.spec import InputError
+from gemm.spec import InputError, layer_rope_step
 from gemm.spec.families import NO_ROPE, UNTOLD_ROPE, Family, ModelConfig
-from gemm.spec.rope_config import layer_rope_step
 
 from .blocks import Weight
 from .listing import Listing

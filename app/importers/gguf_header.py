@@ -8,7 +8,7 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
-from gemm.plan.values import round_up
+from gemm.plan import round_up
 
 from .listing import type_name
 from .refusals import unreadable

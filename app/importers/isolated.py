@@ -13,6 +13,8 @@ import sys
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from gemm.spec import InputError
+
 from ..errors import refusal
 from . import Dimensions, MissingDimensionsError, read_file
 
@@ -68,7 +70,7 @@ def main() -> None:
     except MissingDimensionsError as error:
         example = "&".join(f"{name}=…" for name in error.names[:3])
         reply = {"refusal": {"field": "query", "message": f"{error}. Add ?{example}", "missing": error.names}}
-    except ValueError as error:
+    except InputError as error:
         reply = {"refusal": {"field": "file", "message": str(error)}}
     except MemoryError:
         reply = {

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from gemm.plan.values import ceil_div
+from gemm.plan import ceil_div
 from gemm.spec import BadValueError
 
 from .listing import Listing, MissingDimensionsError

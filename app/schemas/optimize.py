@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 from gemm.cpu import Cpu, preset
-from gemm.plan.values import MOST_THREADS
+from gemm.plan import MOST_THREADS
 
 from ..errors import refusal
 from ..importers import parse_dimensions

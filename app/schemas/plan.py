@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from gemm.plan.values import Tile
+from gemm.plan import Tile
 
 from .base import Body, Positive, Reply
 

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import numpy as np
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
-from gemm.spec import ROUNDINGS, Problem, Stage, stage_from_keywords
-from gemm.spec.stages import PER_COLUMN_FIELDS
+from gemm.spec import PER_COLUMN_FIELDS, ROUNDINGS, Problem, Stage, stage_from_keywords
 
 from ..errors import blaming
 from .base import Body

@@ -14,9 +14,8 @@ from gemm.lower import ProductNode as Product
 from gemm.ops import program_of
 from gemm.pack import pack
 from gemm.reference import same_values
-from gemm.spec import BadValueError, InputError, Problem, stage_from_keywords
-from gemm.spec.errors import in_node
-from gemm.tune.timing import measure
+from gemm.spec import BadValueError, InputError, Problem, in_node, stage_from_keywords
+from gemm.tune import measure
 
 from .. import limits, memory
 from ..errors import from_input, refusal

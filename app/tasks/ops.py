@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from gemm.ops import LoneStep
-from gemm.spec.rope import KEYWORDS
+from gemm.spec import ROPE_KEYWORDS
 from gemm.steps import OPS, Step, parse_step, result_type, step_agrees
-from gemm.tune.timing import measure
+from gemm.tune import measure
 
 from ..errors import refusal
 from ..schemas.host import this_host
@@ -24,7 +24,7 @@ def rope(payload: dict[str, Any], control: Control) -> dict[str, Any]:
     if len(shape) < 3:
         raise refusal("shape" if request.x is None else "x", "must be [batch, tokens, heads, head_dim]")
     x = _random(shape, request.dtype or "float32") if request.x is None else request.x
-    options = {name: getattr(request, name) for name in (*KEYWORDS, "hf_config")}
+    options = {name: getattr(request, name) for name in (*ROPE_KEYWORDS, "hf_config")}
     if request.weights is not None:
         spec = {"op": "rope_with_weights", "weights": "weights", "positions": request.positions}
     else:

@@ -7,13 +7,13 @@ import llvmlite
 
 # All of `gemm` that decides generated code. A test checks that the generator imports nothing else.
 SOURCES = (
-    "spec/*.py",
+    "spec/**/*.py",
     "ir/*.py",
     "steps/*.py",
-    "isa/*.py",
+    "isa/**/*.py",
     "plan/scratch.py",
     "plan/values.py",
-    "codegen/*.py",
+    "codegen/**/*.py",
     "runtime/compiler.py",
 )
 

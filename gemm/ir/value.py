@@ -121,7 +121,7 @@ class Value:
         return self.compare("ne", other, "une")
 
     def select(self, if_true: "Value", if_false: Operand) -> "Value":
-        left, right = if_true._pair(if_false)
+        left, right = Value._pair(if_true, if_false)
         return self.f.emit(left.type, f"select {self}, {left}, {right}")
 
     def intrinsic(self, name: str, *others: Operand) -> "Value":

@@ -173,7 +173,7 @@ class Graph:
 
 def program_of(graph: Graph, inputs: Arrays) -> Program:
     """For the service and the tests. It is no member, since every member of `Graph` is a promise to users."""
-    return graph._calls.lower(graph._arrays(inputs, None), (True, None))
+    return graph._calls.lower(graph._arrays(inputs, None), (True, None))  # noqa: SLF001
 
 
 def _require_room(program: Program, most_bytes: int) -> None:

@@ -161,4 +161,4 @@ class MatMul:
 
 def product_of(op: MatMul) -> Product:
     """For graphs and adapters. It is no member, since every member of `MatMul` is a promise to users."""
-    return op._product
+    return op._product  # noqa: SLF001

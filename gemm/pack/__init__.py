@@ -1,7 +1,8 @@
 """Packed weights and their file."""
 
+from .file import MOST_K
 from .grouped import GroupedWeights
 from .packer import pack
 from .weights import PackedWeights
 
-__all__ = ["GroupedWeights", "PackedWeights", "pack"]
+__all__ = ["MOST_K", "GroupedWeights", "PackedWeights", "pack"]

@@ -68,10 +68,11 @@ def panels(weights: PackedWeights) -> np.ndarray:
     layout, (multi, k, n) = weights.layout, sizes(weights)
     k, n = layout.padded(k, n)
     shape = (multi, n // layout.width, k // layout.depth, layout.width, layout.depth)
-    return weights._data[: multi * k * n].view(np.int8).reshape(shape)
+    return weights._data[: multi * k * n].view(np.int8).reshape(shape)  # noqa: SLF001
 
 
 def sums(weights: PackedWeights) -> np.ndarray:
     """int32 [1 or 2, multi, n_padded]: each packed column's sum, and its cross sum if the layout keeps one."""
     packed = panels(weights)
-    return weights._data[packed.nbytes :].view(np.int32).reshape(-1, len(packed), packed.shape[1] * packed.shape[3])
+    rest = weights._data[packed.nbytes :]  # noqa: SLF001
+    return rest.view(np.int32).reshape(-1, len(packed), packed.shape[1] * packed.shape[3])

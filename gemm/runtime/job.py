@@ -116,7 +116,7 @@ class Job:
         for name, size in sizes.items():
             if name in slot_of:
                 job.slots[_HEADER_SLOTS + slot_of[name]] = size
-        job._set_window(items, threads, scratch_bytes, work)
+        Job._set_window(job, items, threads, scratch_bytes, work)
         return job
 
     def run(self, slots: "array[int] | None" = None) -> None:

@@ -175,4 +175,4 @@ class Rotation:
         return section, within - (ends - counts)[section] if self.mode == "vision" else pair
 
 
-KEYWORDS = tuple(field.name for field in dataclasses.fields(Rotation) if field.name != "long_context")
+ROPE_KEYWORDS = tuple(field.name for field in dataclasses.fields(Rotation) if field.name != "long_context")

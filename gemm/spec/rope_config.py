@@ -11,7 +11,7 @@ import numpy as np
 from .checks import INT32_RANGE, integer, real
 from .errors import BadTypeError, BadValueError
 from .families import NO_ROPE, UNTOLD_ROPE, Family, ModelConfig, read_config, rules
-from .rope import KEYWORDS, MAX_HEAD_DIM, LongContext, Rotation, pair_factors
+from .rope import MAX_HEAD_DIM, ROPE_KEYWORDS, LongContext, Rotation, pair_factors
 
 _ORIGINAL_LENGTH = "original_max_position_embeddings"
 _SHARE = "partial_rotary_factor"
@@ -198,7 +198,7 @@ def layer_rope_step(config: ModelConfig, family: Family) -> dict[str, Any] | Non
     rotation, head_dim = found
     step = {"op": "rope", "head_dim": head_dim}
     if not rotation.long_context:
-        changed = {key: value for key in KEYWORDS if (value := getattr(rotation, key)) != getattr(Rotation, key)}
+        changed = {key: value for key in ROPE_KEYWORDS if (value := getattr(rotation, key)) != getattr(Rotation, key)}
         return step | {"mode": rotation.mode, "freq_base": rotation.freq_base} | changed
     # No keyword says how it changes with the length, so the step holds a config of this layer alone.
     if rotation.mode != "neox":

@@ -9,7 +9,7 @@ from gemm.ir import Value
 from gemm.ir.vector_math import as_float, to_half
 from gemm.reference.rope import rotated_pieces
 from gemm.spec import checks
-from gemm.spec.rope import KEYWORDS, MAX_HEAD_DIM, MODES, Rotation
+from gemm.spec.rope import MAX_HEAD_DIM, MODES, ROPE_KEYWORDS, Rotation
 from gemm.spec.rope_config import read_hf_config
 
 from .opdef import FLOATS, OpDef, Option
@@ -74,7 +74,7 @@ def _read_rotation(fields: dict[str, Any]) -> dict[str, Any]:
         options["rotation"], head_dim = read_hf_config(fields.pop("hf_config"))
         options.setdefault("head_dim", head_dim)
     else:
-        options["rotation"] = Rotation(**{key: fields.pop(key) for key in KEYWORDS if key in fields})
+        options["rotation"] = Rotation(**{key: fields.pop(key) for key in ROPE_KEYWORDS if key in fields})
     if "head_dim" in options:
         options["rotation"].frequencies(options["head_dim"])
     return options

@@ -15,6 +15,7 @@ from gemm.plan import Plan, Rates, Roofline, predict
 from gemm.runtime import probe
 from gemm.spec import Workload
 from gemm.tune.machine import digest, this_machine
+from gemm.tune.timing import MIN_SAMPLES, in_turns
 
 FORMAT = 2
 MAX_AGE_S = 24 * 3600  # a probe that met a busy machine must not mislead for ever
@@ -53,17 +54,29 @@ def calibrate() -> Rates:
     if rates := stored_rates():
         return rates
     cpu = host()
-    memory, shared_memory = probe.memory_bytes_per_s(beyond_caches_bytes(cpu), cpu.cores)
+    beyond_caches, in_l3 = probe.filled(beyond_caches_bytes(cpu)), min(cpu.l3_bytes // 2, 4 * cpu.l2_bytes)
+    memory = [_best_rate(probe.loops_over(beyond_caches, threads)) for threads in sorted({1, cpu.cores})]
     rates = Rates(
-        macs_per_s=probe.peak_macs_per_s(best(cpu)),
-        l2_bytes_per_s=probe.read_bytes_per_s(cpu.l2_bytes // 2),
-        l3_bytes_per_s=probe.read_bytes_per_s(min(cpu.l3_bytes // 2, 4 * cpu.l2_bytes)) if cpu.l3_bytes else memory,
-        memory_bytes_per_s=memory,
-        shared_memory_bytes_per_s=shared_memory,
+        macs_per_s=_best_rate(probe.peak_loops(best(cpu))),
+        l2_bytes_per_s=read_bytes_per_s(cpu.l2_bytes // 2),
+        l3_bytes_per_s=read_bytes_per_s(in_l3) if in_l3 else memory[0],
+        memory_bytes_per_s=memory[0],
+        shared_memory_bytes_per_s=max(memory),
     )
     with contextlib.suppress(OSError):
         write_atomically(_path(), [json.dumps(dataclasses.asdict(rates)).encode()], durable=False)
     return rates
+
+
+def read_bytes_per_s(nbytes: int, threads: int = 1) -> float:
+    """How fast these threads can read a buffer of this size again and again."""
+    return _best_rate(probe.read_loops(nbytes, threads))
+
+
+def _best_rate(loops: list[probe.Loop]) -> float:
+    """The best of a few short runs, since noise only ever slows one."""
+    seconds = in_turns([[run] for run, _ in loops], 0.01, rewarm=False, most_rounds=MIN_SAMPLES, overrun=math.inf)
+    return max(work / float(times.min()) for (_, work), times in zip(loops, seconds, strict=True))
 
 
 def roofline_of(workload: Workload, plan: Plan, cpu: Cpu, rates: Rates, measured_s: float = math.inf) -> Roofline:

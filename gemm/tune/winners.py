@@ -42,7 +42,7 @@ class Winners:
         self._own[workload] = plan
 
     def adopt_from(self, other: "Winners") -> None:
-        self._own |= other._own
+        self._own |= other._own  # noqa: SLF001
 
     def plan_for(self, workload: Workload) -> Plan | None:
         """One of its shape; or else the op's own for the nearest M within a factor of two."""

@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gemm.spec import BadValueError
+from gemm.spec import InputError
 from gemmtune import importers
 from tests.fuzz import service
 from tests.importers import files
@@ -27,13 +27,7 @@ class Target:
 def read_shapes(data):
     try:
         listing = importers.read(data, DIMENSIONS)
-    except ValueError as error:
-        if type(error) not in (
-            ValueError,
-            BadValueError,
-            importers.MissingDimensionsError,
-        ):  # such as a UnicodeError: not our refusal
-            raise
+    except (InputError, importers.MissingDimensionsError):
         return None
     for shape in json.loads(json.dumps(listing, allow_nan=False, ensure_ascii=False).encode())["shapes"]:
         importers.Shape.model_validate(shape)
