@@ -16,6 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from gemm.cpu import host, linux, parse_size
 from gemm.pack import file as packed_file
 from gemm.pack import pack
+from gemm.spec import InputError
 from gemm.spec.rope_config import read_hf_config
 from gemm.tune import exchange, records
 from gemmtune.api.routing import _parse
@@ -35,12 +36,9 @@ PACKED_START = struct.Struct("<8sIII")
 
 
 def unless_refused(refusals, parse, *arguments):
-    """A subclass, such as a UnicodeError, is no refusal of ours."""
     try:
         return parse(*arguments)
-    except refusals as error:
-        if type(error) not in refusals:
-            raise
+    except refusals:
         return None
 
 
@@ -56,7 +54,7 @@ def as_argument(data):
 
 
 def size(data):
-    nbytes = unless_refused((ValueError,), parse_size, as_argument(data))
+    nbytes = unless_refused((InputError,), parse_size, as_argument(data))
     assert nbytes is None or parse_size(str(nbytes)) == nbytes
     return nbytes
 
@@ -66,7 +64,7 @@ def shape_text(data):
 
 
 def tensor(data):
-    array = unless_refused((ValueError,), decode, as_json(data), "int8")
+    array = unless_refused((InputError,), decode, as_json(data), "int8")
     assert array is None or encode(decode(encode(array), "int8")) == encode(array)
     return array
 
@@ -99,7 +97,7 @@ def packed_header(data):
     """The bytes as a file, and as the JSON in a sound frame: no mutation would get past the checksum by itself."""
     framed = PACKED_START.pack(packed_file.MAGIC, packed_file.FORMAT_VERSION, len(data), zlib.crc32(data)) + data
     for start in (data, framed):
-        if found := unless_refused((ValueError,), packed_file.parse_header, start):
+        if found := unless_refused((InputError,), packed_file.parse_header, start):
             assert found[0].layout.packed_bytes(*(1, *found[0].shape)[-3:]) > 0
             return found
     return None
@@ -115,11 +113,11 @@ def packed_headers():
 
 def import_records(data):
     with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, GEMMTUNE_HOME=home):
-        stored = unless_refused((ValueError,), exchange.import_json, data)
+        stored = unless_refused((InputError,), exchange.import_json, data)
         for record in stored or ():
             StoredRecord.model_validate(records.get(record["id"]) | {"mismatch": records.mismatch(record)})
             assert all(text.encode() for text in (exchange.to_csv([record]), exchange.to_t4(record)))
-            unless_refused((ValueError,), records.apply, record["id"])
+            unless_refused((InputError,), records.apply, record["id"])
         return stored
 
 
@@ -152,7 +150,7 @@ def epilogues():
 def rope_config(data):
     found = unless_refused((ValueError, TypeError), read_hf_config, as_json(data))
     if found:
-        unless_refused((ValueError,), found[0].frequencies, found[0].n_dims)
+        unless_refused((InputError,), found[0].frequencies, found[0].n_dims)
     return found
 
 
