@@ -17,7 +17,7 @@ from gemm.isa.grouped.layout import WIDTH
 from gemm.isa.grouped.method import A_SCALE, A_TOTAL, B_FACTOR, B_OFFSET
 
 from ..multiply import MULTIPLY_PARAMETERS
-from .operands import Place, Rows, Strip, TileStep, each_place, real_part
+from .operands import B_SCALE, Place, Rows, Strip, TileStep, decoded, each_place
 from .prepare import Places, method_of
 
 Accumulators = dict[tuple[int, int], Value]  # by first row and vector
@@ -159,8 +159,8 @@ class _Tile:
             step = TileStep(self.rows, self.strip, start)
             self._store({at: fma(parts[at], method.row_word(step, A_SCALE, at[0]), sums[at]) for at in self._places})
             return
-        b, count = self.strip.packed(start), method.columns
-        scales = [method.spread(real_part(b, "scales", vector * count, count)) for vector in range(self.strip.vectors)]
+        b = self.strip.packed(start)
+        scales = [decoded(method, b, vector, B_SCALE) for vector in range(self.strip.vectors)]
         sums = {at: fma(parts[at], scales[at[1]], sums[at]) for at in self._places}
         for end in range(encoding.run, encoding.group + 1, encoding.run) if encoding.has_offsets else ():
             last = TileStep(self.rows, self.strip, start.after(end - method.layout.step))

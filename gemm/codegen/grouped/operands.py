@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gemm.ir import CACHE_LINE, F32, I8, I16, I32, Loop, Type, Value
+from gemm.ir import CACHE_LINE, F32, I8, I16, Loop, Type, Value
 from gemm.ir.vector_math import from_half
 from gemm.isa.grouped import GroupedMethod
-from gemm.isa.grouped.layout import PackedStep
+from gemm.isa.grouped.layout import Memory, PackedStep
 from gemm.isa.grouped.method import B_FACTOR, B_OFFSET, B_ZERO_POINT
 
 from .prepare import Places
+
+B_SCALE = "scale"  # of a group that has several runs; it is never unpacked
 
 
 class Place(NamedTuple):
@@ -87,26 +89,33 @@ class Strip:
             for vector in range(self.vectors):
                 items: list[int | str] = [*range(method.operand_count), *method.b_words]
                 for item in items:
-                    (target + self.slot(vector, item)).store(decoded(method, b, vector * method.columns, item))
+                    (target + self.slot(vector, item)).store(decoded(method, b, vector, item))
 
 
-def decoded(method: GroupedMethod, b: PackedStep, column: int, item: int | str) -> Value:
+def decoded(method: GroupedMethod, b: PackedStep, vector: int, item: int | str) -> Value:
     """An operand by its index, or a word by its name."""
-    encoding, count = method.encoding, method.columns
     if isinstance(item, int):
-        return method.operand(b, column, item)
-    if item == B_ZERO_POINT:
-        return method.zero_point(b.part("zero_points", column, I8 * count))
-    if item == B_FACTOR and encoding.group > encoding.a_group:
-        return method.multiplier(b.part("multipliers", column, I8 * count))
-    if item == B_OFFSET and encoding.zero_points == "float":
-        return method.spread(-(real_part(b, "scales", column, count) * real_part(b, "zero_points", column, count)))
-    name, multipliers = ("offsets", "offset_multipliers") if item == B_OFFSET else ("scales", "multipliers")
-    value = real_part(b, name, column, count)
-    return method.spread(value * b.part(multipliers, column, I8 * count).to(F32) if encoding.sub_group else value)
+        return method.operand(b, vector * method.columns, item)
+    first, which = vector // method.row_step * method.lanes, vector % method.row_step
+    return method.in_lanes(b.once((item, first), lambda: _by_column(method, b, first, item)), which)
 
 
-def real_part(b: PackedStep, name: str, column: int, count: int) -> Value:
+def _by_column(method: GroupedMethod, b: PackedStep, column: int, name: str) -> Value:
+    encoding, count = method.encoding, method.lanes
+    if name == B_SCALE:
+        return _real_part(b, "scales", column, count)
+    if name == B_ZERO_POINT:
+        return method.zero_points(b.part("zero_points", column, I8 * count))
+    if name == B_FACTOR and encoding.group > encoding.a_group:
+        return method.multipliers(b.part("multipliers", column, I8 * count))
+    if name == B_OFFSET and encoding.zero_points == "float":
+        return -(_real_part(b, "scales", column, count) * _real_part(b, "zero_points", column, count))
+    part, multipliers = ("offsets", "offset_multipliers") if name == B_OFFSET else ("scales", "multipliers")
+    value = _real_part(b, part, column, count)
+    return value * b.part(multipliers, column, I8 * count).to(F32) if encoding.sub_group else value
+
+
+def _real_part(b: PackedStep, name: str, column: int, count: int) -> Value:
     if b.encoding.scale_dtype == "float16":
         return from_half(b.part(name, column, I16 * count))
     return b.part(name, column, F32 * count)
@@ -122,34 +131,32 @@ class Rows:
     height: int
 
 
-class TileStep:
+class TileStep(Memory):
     """What `gemm.isa.grouped.method.Step` describes. Each thing of B is read once."""
 
     def __init__(self, rows: Rows, strip: Strip, at: Place) -> None:
+        super().__init__()
         self.f, self.height, self.vectors = at.group.f, rows.height, strip.vectors
         self._places, self._strip, self._method = rows.places, strip, strip.method
         step = at.scaled(strip.method.layout.step, rows.places.step_bytes, rows.tile)
-        self._codes, self._words = step + rows.first * rows.places.chunk, step + rows.first * rows.places.row_word_bytes
+        self._codes = step + rows.first * rows.places.chunk
+        self._words = {name: step + rows.first * rows.places.row_word_bytes(name) for name in strip.method.a_words}
         self._b = strip.unpacked_step(at) if strip.method.unpacks else strip.packed(at)
-        self._read: dict[tuple[int, int | str], Value] = {}
 
     def a(self, row: int, k: int = 0) -> Value:
         return self._codes + (row * self._places.chunk + self._places.code(k))
 
     def a_word(self, name: str, row: int) -> Value:
-        return self._words + (row * self._places.row_word_bytes + self._places.word(name))
+        return self._words[name] + (row * self._places.row_word_bytes(name) + self._places.word(name))
 
     def b(self, vector: int, index: int) -> Value:
         return self._item(vector, index, I8 * (4 * self._method.lanes))
 
     def b_word(self, name: str, vector: int) -> Value:
-        is_integer = name == B_ZERO_POINT or (name == B_FACTOR and self._method.applies_multipliers)
-        return self._item(vector, name, (I32 if is_integer else F32) * self._method.lanes)
+        return self._item(vector, name, self._method.word_type(name))
 
     def _item(self, vector: int, item: int | str, kind: Type) -> Value:
-        if (vector, item) not in self._read:
-            if isinstance(self._b, PackedStep):
-                self._read[vector, item] = decoded(self._method, self._b, vector * self._method.columns, item)
-            else:
-                self._read[vector, item] = (self._b + self._strip.slot(vector, item)).load(kind)
-        return self._read[vector, item]
+        b = self._b
+        if isinstance(b, PackedStep):
+            return self.once((vector, item), lambda: decoded(self._method, b, vector, item))
+        return self.once((vector, item), lambda: (b + self._strip.slot(vector, item)).load(kind))

@@ -12,7 +12,7 @@ from gemm.ir import F32, I8, I16, I32, Args, Function, Module, Value, join
 from gemm.ir.vector_math import from_half
 from gemm.isa import Kernel
 from gemm.isa.grouped import GroupedMethod
-from gemm.isa.grouped.method import A_SCALE, A_TERM, A_TOTAL
+from gemm.isa.grouped.method import A_SCALE, A_TOTAL
 from gemm.plan.scratch import RECORD_BYTES
 from gemm.spec.encoding import A_GROUP, LEAST_PEAK, WHOLE_ROW
 
@@ -45,15 +45,15 @@ class Places:
     def step_bytes(self) -> int:
         return self.height * self.method.a_step_bytes
 
-    @property
-    def row_word_bytes(self) -> int:
-        return 4 * self.method.row_step
+    def row_word_bytes(self, name: str) -> int:
+        return 4 * self.method.copies(name)
 
     def code(self, k: int) -> int:
         return k // self.chunk * self.chunk * self.height + k % self.chunk
 
     def word(self, name: str) -> int:
-        return self.height * (self.method.layout.step + self.method.a_words.index(name) * self.row_word_bytes)
+        earlier = self.method.a_words[: self.method.a_words.index(name)]
+        return self.height * (self.method.layout.step + sum(map(self.row_word_bytes, earlier)))
 
 
 def prepare_function(module: Module, kernel: Kernel, spec: InputSpec) -> str:
@@ -135,18 +135,18 @@ def _pack_row(
     def pack(at: Value, values: list[Value], scale: Value, inverse: Value, total: Value) -> Value:
         """32 values. `total` is the sum of the run's codes before them, and the one after them is returned."""
         rounded = [x * inverse_power * inverse + ROUNDER for x in values]
-        codes = join([x.view(I32) - x.like(ROUNDER).view(I32) for x in rounded])
+        codes = join([x.view(I32) for x in rounded]).to(I8)
         for first in range(0, A_GROUP, step):
             here = codes.part(first, step)
-            total = here.reduce("add") + ((at & (encoding.run - 1)).eq(0).select(total.like(0), total)
+            total = here.to(I16).reduce("add").to(I32) + ((at & (encoding.run - 1)).eq(0).select(total.like(0), total)
                                           if encoding.run > step else 0)  # fmt: skip
-            words = {A_SCALE: scale}
-            if method.has_term:
-                words[A_TERM] = method.a_term(here, total)
+            words = {A_SCALE: scale} | {name: method.term(name, here, total) for name in method.terms}
             if encoding.has_offsets:
                 words[A_TOTAL] = total.to(F32) * scale if encoding.group > a_group else total.to(F32)
             with f.when(at + first < stop) if first and encoding.group < A_GROUP else contextlib.nullcontext():
-                _store_step(places, tile + (at + first - start) // step * places.step_bytes, row, here.to(I8), words)
+                _store_step(
+                    places, tile + (at + first - start) // step * places.step_bytes, row, method.ordered(here), words
+                )
         return total
 
     no_total = f.constant(I32, 0)
@@ -165,10 +165,10 @@ def _pack_row(
 
 
 def _store_step(places: Places, step: Value, row: Value, codes: Value, words: dict[str, Value]) -> None:
-    row_codes, row_words = step + row * places.chunk, step + row * places.row_word_bytes
+    row_codes = step + row * places.chunk
     for first in range(0, codes.type.lanes, places.chunk):
         piece = codes.view(I32).lane(first // 4) if places.chunk == 4 else codes.part(first, places.chunk)
         (row_codes + places.code(first)).store(piece)
     for name, word in words.items():
-        for copy in range(places.method.row_step):
-            (row_words + (places.word(name) + 4 * copy)).store(word)
+        copies = places.method.copies(name)
+        (step + row * places.row_word_bytes(name) + places.word(name)).store(word.splat(copies) if copies > 1 else word)

@@ -7,7 +7,7 @@ from gemm.cpu import Cpu
 from gemm.spec.encoding import Encoding
 
 from ..description import Isa
-from . import portable, x86
+from . import neon, neon_dot, neon_i8mm, portable, x86
 from .layout import GroupedLayout
 from .method import GroupedMethod
 
@@ -19,6 +19,10 @@ METHODS: dict[str, Callable[[Cpu, Encoding], tuple[GroupedMethod, ...]]] = {
     "avx_vnni": x86.avx_vnni,
     "avx512bw": x86.avx512bw,
     "avx2": x86.avx2,
+    "sve_i8mm": neon_i8mm.sve_methods,
+    "neon_i8mm": neon_i8mm.methods,
+    "neon_dot": neon_dot.methods,
+    "neon": neon.methods,
     "portable": portable.methods,
 }
 

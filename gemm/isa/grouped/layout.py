@@ -6,6 +6,8 @@ the four bytes, and several quads share a few lines as `QUAD_BITS` says.
 """
 
 import functools
+import itertools
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,10 +82,23 @@ class GroupedLayout(Layout):
         return self.encoding.name
 
 
-class PackedStep:
+class Memory:
+    """No optimizer runs on the IR, so a value that is needed again is kept."""
+
+    def __init__(self) -> None:
+        self._made: dict[Hashable, Value] = {}
+
+    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
+
+class PackedStep(Memory):
     """Reads one step of some panels: the one that is `within` values into the group of each of `blocks`."""
 
     def __init__(self, layout: GroupedLayout, blocks: list[Value], within: Value | int) -> None:
+        super().__init__()
         encoding = self.encoding = layout.encoding
         self._layout = layout
         self._blocks = self._lines = self._sub_groups = blocks
@@ -91,31 +106,37 @@ class PackedStep:
             self._lines = [start + within * (WIDTH * encoding.bits // 8) for start in self._blocks]
         if encoding.sub_group:
             self._sub_groups = [start + within // encoding.sub_group * WIDTH for start in self._blocks]
-        self._loaded: dict[tuple[int, int, int], Value] = {}
 
     def part(self, name: str, column: int, kind: Type) -> Value:
         """One of `Encoding.parts`, for `kind.lanes` columns."""
         start = (self._sub_groups if name.endswith("multipliers") else self._blocks)[column // WIDTH]
         return (start + (self._layout.start_of(name) + column % WIDTH * kind.element.nbytes)).load(kind)
 
-    def line_address(self, line: int, column: int) -> Value:
-        at = self._layout.start_of("lines") + line * LINE_BYTES + column % WIDTH * QUAD
-        return self._lines[column // WIDTH] + at
-
     def line(self, line: int, column: int, columns: int) -> Value:
-        if (key := (line, column, columns)) not in self._loaded:
-            self._loaded[key] = self.line_address(line, column).load(I8 * (QUAD * columns))
-        return self._loaded[key]
+        at = self._layout.start_of("lines") + line * LINE_BYTES + column % WIDTH * QUAD
+        return self.once((line, column), lambda: (self._lines[column // WIDTH] + at).load(I8 * (QUAD * columns)))
 
     def codes(self, quad: int, column: int, columns: int) -> Value:
         """int8 [columns][4], as they are stored: no table is looked up, and no zero point taken off."""
-        found, low = [], 0
-        for line, shift, width in quad_bits(self.encoding.bits, quad):
-            piece = self.line(line, column, columns)
-            if piece.f.target.arch != "aarch64":  # x86 shifts no bytes, and the mask takes off what comes in
-                piece = piece.view(I32)
-            if shift != low:
-                piece = piece.lshr(shift - low) if shift > low else piece << low - shift
-            found.append((piece & ((1 << width) - 1 << low) * 0x01010101 if width < 8 else piece).view(I8))
-            low += width
-        return functools.reduce(Value.__or__, found)
+        pieces = quad_bits(self.encoding.bits, quad)
+        return joined_bits([(self.line(line, column, columns), shift, width) for line, shift, width in pieces])
+
+
+def joined_bits(pieces: list[tuple[Value, int, int]]) -> Value:
+    """In each byte, the number that these (bytes, shift, width) make up, lowest first."""
+    first = pieces[0][0]
+    is_arm = first.f.target.arch == "aarch64"
+    if is_arm and first.type.nbytes == 16 and len(pieces) > 1:  # `sri` keeps the top bits, and shifts more in below
+        top, *lower = (byte << 8 - shift - width for byte, shift, width in reversed(pieces))
+        filled = list(itertools.accumulate(width for _, _, width in reversed(pieces)))
+        for piece, kept in zip(lower, filled, strict=False):
+            top = top.f.call(top.type, "llvm.aarch64.neon.vsri", top, piece, top.f.constant(I32, kept))
+        return top.lshr(8 - filled[-1])
+    found, low = [], 0
+    for piece, shift, width in pieces:
+        piece = piece if is_arm else piece.view(I32)  # x86 shifts no bytes, and the mask takes off what comes in
+        if shift != low:
+            piece = piece.lshr(shift - low) if shift > low else piece << low - shift
+        found.append((piece & ((1 << width) - 1 << low) * 0x01010101 if width < 8 else piece).view(I8))
+        low += width
+    return functools.reduce(Value.__or__, found)

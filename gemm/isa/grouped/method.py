@@ -5,18 +5,21 @@ the reference, so no method can change a bit of the result.
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from gemm.ir import F32, I32, Function, Value
+from gemm.ir import F32, I32, Function, Type, Value
 from gemm.spec.encoding import IQ4_NL_TABLE, Encoding
 
 from ..description import Costs, Kernel, Limits, Method
 from .layout import QUAD, GroupedLayout, PackedStep
 
 # The 32-bit words that packed A has for each row and step, after the codes.
-A_SCALE, A_TERM, A_TOTAL = "scale", "term", "total"
+A_SCALE = "scale"
+A_START = "start"  # int32: what a run's sum starts at, which takes off a constant zero point
+A_MINUS_SUM = "minus sum"  # int32: −Σ a, for a zero point that each group has
+A_TOTAL = "total"  # what multiplies an offset
 # What B has for each column and run, besides its codes.
 B_FACTOR, B_OFFSET, B_ZERO_POINT = "factor", "offset", "zero_point"
 
@@ -32,7 +35,10 @@ class Step(Protocol):
         """The address of a code of A. The rest of the row's chunk follows it, and then the next row's."""
 
     def a_word(self, name: str, row: int) -> Value:
-        """The address of a row's word. It is there `row_step` times, and the next row's follows."""
+        """The address of a row's word. It is there `copies` times, and the next row's follows."""
+
+    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """What `make` gave when this step was first asked for `key`."""
 
     def b(self, vector: int, index: int) -> Value:
         """What the method's `operand` gives, or gave when the strip was unpacked."""
@@ -79,25 +85,32 @@ class GroupedMethod(Method):
             entries = [is_set.select(odd, even) for even, odd in zip(entries[::2], entries[1::2], strict=True)]
         return entries[0]
 
+    def ordered(self, codes: Value) -> Value:
+        """A step's codes of A, in the order of the operands' values of K."""
+        return codes
+
     @property
-    def has_term(self) -> bool:
-        """Whether the sums need `a_term` to take off a zero point."""
-        return self.encoding.zero != 0 or self.encoding.zero_points == "group"
+    def terms(self) -> tuple[str, ...]:
+        """Which of A_START and A_MINUS_SUM the sums need."""
+        return (A_MINUS_SUM,) if self.encoding.zero_points == "group" else (A_START,) * (self.encoding.zero != 0)
 
-    def a_term(self, codes: Value, total: Value) -> Value:
-        """The int32 word A_TERM, from a step's codes as int32 and the sum of its run up to the end of this step."""
-        return total * (-1 if self.encoding.zero_points == "group" else -self.encoding.zero)
+    def term(self, name: str, codes: Value, total: Value) -> Value:
+        """One of them, from a step's codes and the sum of its run up to the end of this step."""
+        return -total if name == A_MINUS_SUM else total * -self.encoding.zero
 
-    def zero_point(self, stored: Value) -> Value:
-        """The word B_ZERO_POINT, from an int8 for each column."""
-        return self.spread(stored.to(I32))
+    def zero_points(self, stored: Value) -> Value:
+        """B_ZERO_POINT for some columns, from an int8 for each."""
+        return stored.to(I32)
 
     def start(self, last: Step, row: int, vector: int) -> Value | None:
         """What a run's sum starts at, which is −zero point × Σ a. `last` is its last step, and None is zero."""
-        if not self.has_term:
-            return None
-        term = self.row_word(last, A_TERM, row)
-        return term * last.b_word(B_ZERO_POINT, vector) if self.encoding.zero_points == "group" else term
+        start = self.row_word(last, A_START, row) if A_START in self.terms else None
+        if A_MINUS_SUM in self.terms:
+            return plus(self.zero_point_term(last, row, vector), start)
+        return start
+
+    def zero_point_term(self, last: Step, row: int, vector: int) -> Value:
+        return self.row_word(last, A_MINUS_SUM, row) * last.b_word(B_ZERO_POINT, vector)
 
     def sums(self, step: Step, start: Start) -> Iterator[tuple[int, int, Value]]:
         """(row, vector, start + Σ a × code) for each accumulator. One that is given early frees its register."""
@@ -105,24 +118,28 @@ class GroupedMethod(Method):
 
     @property
     def applies_multipliers(self) -> bool:
-        """Whether `sums` includes B_FACTOR where that is an integer multiplier, as `multiplier` made it."""
+        """Whether `sums` includes B_FACTOR where that is an integer multiplier, as `multipliers` made it."""
         return False
 
-    def multiplier(self, stored: Value) -> Value:
-        return self.spread(stored.to(F32))
+    def multipliers(self, stored: Value) -> Value:
+        return stored.to(F32)
 
     # How an accumulator's lanes stand to rows and columns. Here they are the columns of one row.
 
     def to_float(self, sums: Value) -> Value:
         return sums.to(F32)
 
-    def spread(self, by_column: Value) -> Value:
-        """From a value for each of an accumulator's columns to one for each lane."""
+    def in_lanes(self, by_column: Value, which: int) -> Value:
+        """From a value for each of `lanes` columns to one for each lane, for one of the `row_step` accumulators."""
         return by_column
+
+    def copies(self, name: str) -> int:
+        """How often a row's word is stored."""
+        return 1
 
     def row_word(self, step: Step, name: str, row: int) -> Value:
         """One of A's words, for each lane of the accumulators that start at `row`."""
-        return step.a_word(name, row).load(I32 if name == A_TERM else F32).splat(self.lanes)
+        return step.a_word(name, row).load(I32 if name in self.terms else F32).splat(self.lanes)
 
     def to_rows(self, accumulators: list[Value]) -> list[Value]:
         """From the float accumulators of one `row_step` to vectors of `lanes` columns, row after row."""
@@ -135,20 +152,25 @@ class GroupedMethod(Method):
 
     @property
     def a_words(self) -> tuple[str, ...]:
-        return (A_SCALE, *[A_TERM] * self.has_term, *[A_TOTAL] * self.encoding.has_offsets)
+        return (A_SCALE, *self.terms, *[A_TOTAL] * self.encoding.has_offsets)
 
     @property
     def b_words(self) -> tuple[str, ...]:
         """B_FACTOR is what multiplies a run's sum before A's scale does: the multiplier, or that times the scale."""
         encoding = self.encoding
         has_factor = bool(encoding.sub_group) or encoding.group <= encoding.a_group
-        has_zero_point = self.has_term and encoding.zero_points == "group"
+        has_zero_point = A_MINUS_SUM in self.terms
         return (*[B_FACTOR] * has_factor, *[B_OFFSET] * encoding.has_offsets, *[B_ZERO_POINT] * has_zero_point)
 
     @functools.cached_property
     def a_step_bytes(self) -> int:
         """Of one row in packed A."""
-        return self.layout.step + 4 * self.row_step * len(self.a_words)
+        return self.layout.step + 4 * sum(map(self.copies, self.a_words))
+
+    def word_type(self, name: str) -> Type:
+        """Of one of `b_words`."""
+        is_integer = name == B_ZERO_POINT or (name == B_FACTOR and self.applies_multipliers)
+        return (I32 if is_integer else F32) * self.lanes
 
     def unpacked_step_bytes(self, width: int) -> int:
         return width // self.columns * (self.operand_count + len(self.b_words)) * 4 * self.lanes

@@ -12,7 +12,7 @@ from ..common import pinned, plain_dot
 from ..description import Costs
 from ..pairs import multiply_pairs
 from .layout import QUAD, PackedStep
-from .method import A_TERM, B_FACTOR, B_ZERO_POINT, GroupedMethod, Start, Step, plus
+from .method import A_MINUS_SUM, A_START, B_FACTOR, B_ZERO_POINT, GroupedMethod, Start, Step, plus
 
 Tiles = tuple[tuple[int, int], ...]
 
@@ -42,21 +42,20 @@ class UnsignedCodes(GroupedMethod):
         return codes.f.call(codes.type, _PSHUFB[self.lanes], codes.f.vector(I8, table * (self.lanes // 4)), codes)
 
     @property
-    def has_term(self) -> bool:
-        return self.encoding.zero + self.lift != 0 or self.encoding.zero_points == "group"
+    def terms(self) -> tuple[str, ...]:
+        zero = self.encoding.zero + self.lift
+        return (A_MINUS_SUM,) if self.encoding.zero_points == "group" else (A_START,) * (zero != 0)
 
-    def a_term(self, codes: Value, total: Value) -> Value:
-        return -total if self.encoding.zero_points == "group" else total * -(self.encoding.zero + self.lift)
+    def term(self, name: str, codes: Value, total: Value) -> Value:
+        return -total if name == A_MINUS_SUM else total * -(self.encoding.zero + self.lift)
 
-    def zero_point(self, stored: Value) -> Value:
+    def zero_points(self, stored: Value) -> Value:
         return (stored ^ self.lift).to(I32, signed=False)
 
-    def start(self, last: Step, row: int, vector: int) -> Value | None:
-        if self.encoding.zero_points != "group":
-            return super().start(last, row, vector)
-        # A run's sum of A fits in 16 bits, and the high halves of the zero points are 0.
-        term, zero_points = self.row_word(last, A_TERM, row), last.b_word(B_ZERO_POINT, vector)
-        return multiply_pairs(term.view(I16), zero_points.view(I16), self.lowered)
+    def zero_point_term(self, last: Step, row: int, vector: int) -> Value:
+        """A run's sum of A fits in 16 bits, and the high halves of the zero points are 0."""
+        minus_sum, zero_points = self.row_word(last, A_MINUS_SUM, row), last.b_word(B_ZERO_POINT, vector)
+        return multiply_pairs(minus_sum.view(I16), zero_points.view(I16), self.lowered)
 
     def float_instructions(self) -> int:
         """For one accumulator and run, on the pipes that multiply."""
@@ -140,9 +139,10 @@ class Shorts(UnsignedCodes):
         whole = super().operand(b, column, quad) if plane else b.codes(quad, column, self.lanes)
         return whole.view(I32).lshr(4 * plane).view(I8) & 15
 
-    def a_term(self, codes: Value, total: Value) -> Value:
+    def term(self, name: str, codes: Value, total: Value) -> Value:
         if not self.is_centred:
-            return super().a_term(codes, total)
+            return super().term(name, codes, total)
+        codes = codes.to(I32)
         while (half := codes.type.lanes // 2) >= QUAD:
             codes = codes.part(0, half) + codes.part(half, half)
         first, second = ((codes.lane(at) + codes.lane(at + 1)) * -self.encoding.zero for at in (0, 2))
@@ -155,7 +155,7 @@ class Shorts(UnsignedCodes):
     def applies_multipliers(self) -> bool:
         return bool(self.encoding.sub_group) and self.encoding.group > self.encoding.a_group
 
-    def multiplier(self, stored: Value) -> Value:
+    def multipliers(self, stored: Value) -> Value:
         words = stored.to(I32)
         return words & 0xFFFF | words << 16
 
@@ -182,7 +182,7 @@ class Shorts(UnsignedCodes):
                 a = self.quad_of_a(step, row, index % quads)
                 for vector in vectors:
                     if self.is_centred and index == 0:
-                        shorts[row, vector] = self.row_word(step, A_TERM, row).view(I16)
+                        shorts[row, vector] = self.row_word(step, A_START, row).view(I16)
                     shorts[row, vector] = pinned(plus(self._multiply(b[vector], a), shorts.get((row, vector))))
                     if index == operands[-1]:
                         yield row, vector, shorts[row, vector]
