@@ -7,7 +7,8 @@ that it uses most. Cycles are blind to block sizes, so --caches adds the MiB tha
 One fault of LLVM's models, which slows XNNPACK's i8mm loop, is corrected; the summary gives both ratios.
 
 It needs micromamba, and Debian 12's gcc, qemu-user, libstdc++6-arm64-cross and llvm-19. The first run installs an
-AArch64 Python into $GEMMTUNE_SIMULATOR, by default .cache/simulator, where the peers' results are kept too.
+AArch64 Python into $GEMMTUNE_SIMULATOR, by default .cache/simulator, where the peers' results are kept too. A job that
+is a GGUF type races ggml, which it first builds there with cmake and g++-aarch64-linux-gnu.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from math import prod
 from statistics import geometric_mean
 
 from gemm.cpu.caches import parse_size
+from gemm.spec.encoding import GGUF_ENCODINGS
 from gemmtune.race.shapes import Shape, parse_shape, shape_name
 
 from .jobs import JOBS
@@ -72,7 +74,8 @@ def main() -> int:
         with simulator(machine) as core:
             for job in args.job or ["requantized"]:
                 ratios, uncorrected = [], []
-                for shape in args.shapes or SHAPES:
+                block = GGUF_ENCODINGS[job].group if job in GGUF_ENCODINGS else 1  # a row is whole blocks
+                for shape in (shape for shape in args.shapes or SHAPES if not shape[2] % block):
                     results = race(core, job, shape, args)
                     ours, *others = results.values()
                     if others:

@@ -1,15 +1,20 @@
 """What can be raced. A job's contestants are made inside the emulated machine, each from a shape alone."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import gemm
+from gemm.pack import sources
+from gemm.spec.encoding import GGUF_ENCODINGS
 from gemmtune.race import peers
 from gemmtune.race.contest import Contest
 from gemmtune.race.shapes import Shape
+
+from .. import ggml
 
 Run = Callable[[], object]
 PlanFields = dict[str, Any] | None
@@ -64,6 +69,7 @@ class _Nbits(NamedTuple):
     bits: int
     block_size: int
     has_zero_points: bool
+    a_group: int = 32  # ours; MLAS gives A one scale for each block
 
     def _arrays(self, shape: Shape) -> dict[str, np.ndarray]:
         (_, n, k), rng = shape, np.random.default_rng(0)
@@ -79,7 +85,7 @@ class _Nbits(NamedTuple):
         (_, n, k), (_, a, c) = shape, _floats(shape)
         arrays = self._arrays(shape).values()
         weights = gemm.GroupedWeights.from_matmul_nbits(*arrays, k=k, n=n, bits=self.bits, block_size=self.block_size)
-        return gemm.MatMul(weights, threads=1).bind(a, c, plan=plan)
+        return gemm.MatMul(weights.with_a_group(self.a_group), threads=1).bind(a, c, plan=plan)
 
     def mlas(self, shape: Shape) -> Run:
         """Accuracy level 4 quantizes A to int8."""
@@ -89,6 +95,27 @@ class _Nbits(NamedTuple):
 
     def job(self) -> Job:
         return Job(self.ours, {"mlas": self.mlas}, {})
+
+
+class _Gguf(NamedTuple):
+    """One of GGUF's types. K must be whole blocks."""
+
+    kind: str
+
+    def _weights(self, shape: Shape) -> sources.Source:
+        return sources.random(GGUF_ENCODINGS[self.kind], shape[2], shape[1], np.random.default_rng(0))
+
+    def ours(self, shape: Shape, plan: PlanFields) -> Run:
+        _, a, c = _floats(shape)
+        return gemm.MatMul(gemm.GroupedWeights.from_source(self._weights(shape)), threads=1).bind(a, c, plan=plan)
+
+    def ggml(self, shape: Shape) -> Run:
+        """It repacks the weights where llama.cpp would. Its graph is never freed."""
+        product = ggml.Product(_floats(shape)[1], self.kind, self._weights(shape).arrays["b"])
+        return ggml.graph([product], 1, ExitStack()).run
+
+    def job(self) -> Job:
+        return Job(self.ours, {"ggml": self.ggml}, {})
 
 
 def _onnx_operator(name: str, a: np.ndarray, c: np.ndarray, constants: dict[str, np.ndarray], **fields: Any) -> Run:
@@ -126,5 +153,7 @@ JOBS = {
     "nbits4-32": _Nbits(4, 32, False).job(),
     "nbits4-32z": _Nbits(4, 32, True).job(),
     "nbits4-128z": _Nbits(4, 128, True).job(),
+    "nbits4-128z:a128": _Nbits(4, 128, True, 128).job(),
     "nbits8-32": _Nbits(8, 32, False).job(),
+    **{kind: _Gguf(kind).job() for kind in GGUF_ENCODINGS},
 }

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from . import ggml_build
+
 PROJECT = Path(__file__).resolve().parents[2]
 INSTALLED = Path(os.environ.get("GEMMTUNE_SIMULATOR", PROJECT / ".cache/simulator"))
 
@@ -60,6 +62,7 @@ class Machine:
         environment = {
             "PYTHONPATH": f"{PROJECT}{os.pathsep}{INSTALLED / 'site'}",
             "GEMMTUNE_HOME": str(folder),  # no stored winner may serve
+            "LLAMA_CPP_PREFIX": str(ggml_build.folder_of(INSTALLED, self.core)),
             "OPENBLAS_NUM_THREADS": "1",
         }
         return subprocess.Popen(

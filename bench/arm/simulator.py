@@ -20,6 +20,7 @@ from gemm.ir import Module
 from gemm.runtime.compiler import object_code
 from gemmtune.race.shapes import Shape
 
+from . import ggml_build
 from .cycles import Trace, correction, cycles, disassemble
 from .machine import INSTALLED, Machine
 
@@ -55,6 +56,8 @@ class Simulator:
         key = hashlib.sha256(repr((self._machine, job, shape, name, versions, method)).encode()).hexdigest()
         path = INSTALLED / "results" / f"{key[:24]}.json"
         if not path.exists():
+            if name == "ggml":
+                ggml_build.build(INSTALLED, self._machine.core)
             self._send({"job": job, "shape": shape, "peer": name})
             write_atomically(path, [json.dumps(self._result()).encode()], durable=False)
         return Result(*json.loads(path.read_text()))

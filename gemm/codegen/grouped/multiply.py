@@ -5,7 +5,7 @@ The order of the float operations here is the reference's, and the method suppli
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from gemm.ir import F32, I32, Module, Value
 from gemm.ir.vector_math import fma
 from gemm.isa import Kernel
 from gemm.isa.common import pinned
-from gemm.isa.grouped.layout import WIDTH
+from gemm.isa.grouped.layout import WIDTH, Memory
 from gemm.isa.grouped.method import A_SCALE, A_TOTAL, B_FACTOR, B_OFFSET
 
 from ..multiply import MULTIPLY_PARAMETERS
@@ -80,18 +80,23 @@ class _Tile:
         """Where a span is one run, the sums stay in registers. Otherwise the span's part does."""
         f, method = depth.f, self.strip.method
         encoding, zero = method.encoding, f.constant(F32 * method.lanes, 0)
+        zeros = dict.fromkeys(self._addresses, zero)
         with f.when(~adds):
-            self._store(dict.fromkeys(self._places, zero))
+            self._store(zeros)
         if encoding.span == encoding.run:
-            with f.loop(0, depth, encoding.run, carry=list(self._load().values()), nonempty=True) as runs:
+            sums = self._rearranged(self._load(), method.from_rows)
+            with f.loop(0, depth, encoding.run, carry=list(sums.values()), nonempty=True) as runs:
                 sums = self._named(runs.carried)
                 for last, (row, vector), part in self._run(Place(runs.index), {}):
                     sums[row, vector] = pinned(fma(part, method.row_word(last, A_SCALE, row), sums[row, vector]))
                 runs.carry(*sums.values())
-            self._store(self._named(runs.results))
+            self._store(self._rearranged(self._named(runs.results), method.to_rows))
             return
+        if method.row_step > 1:
+            with f.when(adds):
+                self._store(self._rearranged(self._load(), method.from_rows))
         with f.loop(0, depth, encoding.span, nonempty=True) as spans:
-            start, parts = spans.index, dict.fromkeys(self._places, zero)
+            start, parts = spans.index, zeros
             if encoding.span == encoding.group:
                 parts = self._group(Place(start), parts)
             else:
@@ -99,14 +104,16 @@ class _Tile:
                 with f.loop(start, stop, encoding.group, carry=list(parts.values()), nonempty=True) as groups:
                     groups.carry(*self._group(Place(groups.index), self._named(groups.carried)).values())
                 parts = self._named(groups.results)
-            self._end_span(Place(start), parts)
+            self._end_span(Place(start, shared=Memory()), parts)
+        if method.row_step > 1:
+            self._store(self._rearranged(self._load(), method.to_rows))
 
     def _group(self, start: Place, parts: Accumulators) -> Accumulators:
         """`parts`, with each run of a group added. A kernel of one row has no time to spare for a loop."""
         encoding = self.strip.method.encoding
         turn = encoding.group if self.rows.places.height == 1 else encoding.run
         with each_place(start, encoding.group, turn, list(parts.values())) as (turns, first):
-            parts = self._named(turns.carried)
+            parts, first = self._named(turns.carried), first._replace(shared=Memory())
             for k in range(0, turn, encoding.run):
                 parts = parts | {at: pinned(part) for _, at, part in self._run(first.after(k), parts)}
             turns.carry(*parts.values())
@@ -153,41 +160,43 @@ class _Tile:
             self.strip.prefetch(k)
 
     def _end_span(self, start: Place, parts: Accumulators) -> None:
-        method, sums = self.strip.method, self._load()
-        encoding = method.encoding
-        if encoding.group <= encoding.a_group:
-            step = TileStep(self.rows, self.strip, start)
-            self._store({at: fma(parts[at], method.row_word(step, A_SCALE, at[0]), sums[at]) for at in self._places})
-            return
-        b = self.strip.packed(start)
-        scales = [decoded(method, b, vector, B_SCALE) for vector in range(self.strip.vectors)]
-        sums = {at: fma(parts[at], scales[at[1]], sums[at]) for at in self._places}
-        for end in range(encoding.run, encoding.group + 1, encoding.run) if encoding.has_offsets else ():
+        method, encoding = self.strip.method, self.strip.method.encoding
+        first, b = TileStep(self.rows, self.strip, start), self.strip.packed(start)
+        is_b_wider = encoding.group > encoding.a_group
+        ends = range(encoding.run, encoding.group + 1, encoding.run) if is_b_wider and encoding.has_offsets else ()
+        sums = {}
+        for vector in range(self.strip.vectors):
+            b_scale = decoded(method, b, vector, B_SCALE) if is_b_wider else None
+            for row in range(0, self.rows.height, method.row_step):
+                scale = method.row_word(first, A_SCALE, row) if b_scale is None else b_scale
+                address = self._addresses[row, vector]
+                sums[row, vector] = fma(parts[row, vector], scale, address.load(scale.type))
+                if not ends:
+                    address.store(sums.pop((row, vector)))
+        for end in ends:
             last = TileStep(self.rows, self.strip, start.after(end - method.layout.step))
             for (row, vector), total in sums.items():
                 added = fma(last.b_word(B_OFFSET, vector), method.row_word(last, A_TOTAL, row), total)
                 sums[row, vector] = added if self.rows.height == 1 else pinned(added)
         self._store(sums)
 
-    def _addresses(self, row: int) -> list[Value]:
-        """Of the vectors of sums in one `row_step`."""
-        method = self.strip.method
+    @functools.cached_property
+    def _addresses(self) -> Accumulators:
+        """Of the tile's vectors of sums, row after row. Between spans they hold the accumulators as they are."""
         corner, row_stride, panel_stride = self.targets
-        return [
-            corner + row_stride * each + panel_stride * (column // WIDTH) + 4 * (column % WIDTH)
-            for each in range(row, row + method.row_step)
-            for column in range(0, self.strip.width, method.lanes)
-        ]
+        return self._named([
+            corner + row_stride * row + panel_stride * (column // WIDTH) + 4 * (column % WIDTH)
+            for row in range(self.rows.height)
+            for column in range(0, self.strip.width, self.strip.method.lanes)
+        ])  # fmt: skip
 
     def _load(self) -> Accumulators:
-        method, loaded = self.strip.method, []
-        for row in range(0, self.rows.height, method.row_step):
-            loaded += method.from_rows([address.load(F32 * method.lanes) for address in self._addresses(row)])
-        return self._named(loaded)
+        return {at: address.load(F32 * self.strip.method.lanes) for at, address in self._addresses.items()}
 
     def _store(self, sums: Accumulators) -> None:
-        method = self.strip.method
-        for row in range(0, self.rows.height, method.row_step):
-            vectors = method.to_rows([sums[row, vector] for vector in range(self.strip.vectors)])
-            for address, vector in zip(self._addresses(row), vectors, strict=True):
-                address.store(vector)
+        for at, total in sums.items():
+            self._addresses[at].store(total)
+
+    def _rearranged(self, sums: Accumulators, how: Callable[[list[Value]], list[Value]]) -> Accumulators:
+        vectors, count = list(sums.values()), self.strip.vectors
+        return self._named([x for first in range(0, len(vectors), count) for x in how(vectors[first : first + count])])

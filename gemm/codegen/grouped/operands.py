@@ -21,9 +21,10 @@ class Place(NamedTuple):
 
     group: Value  # where a group starts
     within: Value | int = 0
+    shared: Memory | None = None  # by steps that follow each other with no loop between them
 
     def after(self, values: int) -> "Place":
-        return Place(self.group, self.within + values)
+        return Place(self.group, self.within + values, self.shared)
 
     def scaled(self, step: int, nbytes: int, start: Value) -> Value:
         """The address of this place in something that has `nbytes` for each `step` values."""
@@ -59,7 +60,7 @@ class Strip:
     def packed(self, at: Place) -> PackedStep:
         layout = self.method.layout
         block = at.group // layout.k_step * layout.block.itemsize
-        return PackedStep(layout, [panel + block for panel in self.panels], at.within)
+        return PackedStep(layout, [panel + block for panel in self.panels], at.within, at.shared or Memory())
 
     def prefetch(self, at: Place) -> None:
         layout = self.method.layout
@@ -117,7 +118,7 @@ def _by_column(method: GroupedMethod, b: PackedStep, column: int, name: str) -> 
 
 def _real_part(b: PackedStep, name: str, column: int, count: int) -> Value:
     if b.encoding.scale_dtype == "float16":
-        return from_half(b.part(name, column, I16 * count))
+        return b.of_group.once((name, column), lambda: from_half(b.part(name, column, I16 * count)))
     return b.part(name, column, F32 * count)
 
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from gemm.ir import F32, I8, I32, Type, Value
+from gemm.ir import F32, I8, I16, I32, Type, Value
 from gemm.spec.encoding import IQ4_NL_TABLE
 
 from ..common import pinned
 from .layout import QUAD, PackedStep
-from .method import A_MINUS_SUM, A_START, GroupedMethod, Step
+from .method import A_MINUS_SUM, A_START, B_ZERO_POINT, GroupedMethod, Step
 
 Tiles = tuple[tuple[int, int], ...]
 
@@ -48,12 +48,36 @@ class ArmMethod(GroupedMethod):
 
     def term(self, name: str, codes: Value, total: Value) -> Value:
         if name == A_MINUS_SUM:
-            return -total
+            return (-total & 0xFFFF) * 0x10001 if self.has_smlal else -total
         bias = _BIAS_BITS * self.is_biased
         return total * -self.encoding.zero + bias if self.encoding.zero else total.like(bias)
 
     def copies(self, name: str) -> int:
-        return 4 // self.row_step if name == A_START or self.row_step > 1 else 1
+        return 4 if name == A_START else 1
+
+    @property
+    def has_smlal(self) -> bool:
+        """It is twice as fast as `mla`, and a run's sum of A fits in 16 bits. A_MINUS_SUM then holds that twice."""
+        return self.lanes == 4
+
+    def zero_points(self, stored: Value) -> Value:
+        return stored.to(I16 if self.has_smlal else I32)
+
+    def word_type(self, name: str) -> Type:
+        return I16 * 4 if name == B_ZERO_POINT and self.has_smlal else super().word_type(name)
+
+    def zero_point_term(self, last: Step, row: int, vector: int) -> Value:
+        if not self.has_smlal:
+            return super().zero_point_term(last, row, vector)
+        zero_points, minus_sums = last.b_word(B_ZERO_POINT, vector), self.minus_sums(last, row)
+        if self.lowered:
+            return zero_points.to(I32) * minus_sums.to(I32)
+        return last.f.call(I32 * 4, "llvm.aarch64.neon.smull", zero_points, minus_sums)
+
+    def minus_sums(self, last: Step, row: int) -> Value:
+        """As int16, for each lane."""
+        four = last.once((A_MINUS_SUM, row // 4), lambda: pinned(last.a_word(A_MINUS_SUM, row & -4).load(I16 * 8)))
+        return four.shuffle([row % 4 * 2] * 4)
 
     def to_float(self, sums: Value) -> Value:
         return sums.view(F32) - _BIAS if self.is_biased else sums.to(F32)
@@ -62,8 +86,7 @@ class ArmMethod(GroupedMethod):
         """Four rows' words share a register, which instructions take by element."""
         if name == A_START:
             return load_anew(step.a_word(name, row), I32 * 4)
-        kind = (I32 if name in self.terms else F32) * 4
-        four = step.once((name, row // 4), lambda: pinned(step.a_word(name, row & -4).load(kind)))
+        four = step.once((name, row // 4), lambda: pinned(step.a_word(name, row & -4).load(F32 * 4)))
         return four.shuffle([row % 4] * 4)
 
     def operand(self, b: PackedStep, column: int, index: int) -> Value:

@@ -95,12 +95,15 @@ class Memory:
 
 
 class PackedStep(Memory):
-    """Reads one step of some panels: the one that is `within` values into the group of each of `blocks`."""
+    """Reads one step of some panels: the one that is `within` values into the group of each of `blocks`.
 
-    def __init__(self, layout: GroupedLayout, blocks: list[Value], within: Value | int) -> None:
+    `of_group` keeps what several steps of that group share.
+    """
+
+    def __init__(self, layout: GroupedLayout, blocks: list[Value], within: Value | int, of_group: Memory) -> None:
         super().__init__()
         encoding = self.encoding = layout.encoding
-        self._layout = layout
+        self._layout, self.of_group = layout, of_group
         self._blocks = self._lines = self._sub_groups = blocks
         if encoding.group > layout.step:
             self._lines = [start + within * (WIDTH * encoding.bits // 8) for start in self._blocks]

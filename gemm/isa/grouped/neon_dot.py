@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gemm.cpu import Cpu
-from gemm.ir import I8, I16, I32, Type, Value
+from gemm.ir import I8, I32, Value
 from gemm.spec.encoding import Encoding
 
 from ..arm import Neon, Plain
 from ..common import pinned
 from .arm import ArmMethod, Tiles, load_anew
 from .layout import QUAD
-from .method import A_MINUS_SUM, B_ZERO_POINT, GroupedMethod, Start, Step
+from .method import GroupedMethod, Start, Step
 
 _MOST_HELD_ROWS = 2  # whose codes stay in registers for the whole step; more rows are loaded again for each sweep
 
@@ -19,20 +19,6 @@ _MOST_HELD_ROWS = 2  # whose codes stay in registers for the whole step; more ro
 @dataclass(frozen=True, kw_only=True)
 class ByElement(ArmMethod):
     name: str = "dot"
-
-    def zero_points(self, stored: Value) -> Value:
-        return stored.to(I16)
-
-    def word_type(self, name: str) -> Type:
-        return I16 * 4 if name == B_ZERO_POINT else super().word_type(name)
-
-    def zero_point_term(self, last: Step, row: int, vector: int) -> Value:
-        """A run's sum of A fits in 16 bits, and `smlal` is twice as fast as `mla`."""
-        four = last.once((A_MINUS_SUM, row // 4), lambda: pinned(last.a_word(A_MINUS_SUM, row & -4).load(I16 * 8)))
-        minus_sum, zero_points = four.shuffle([row % 4 * 2] * 4), last.b_word(B_ZERO_POINT, vector)
-        if self.lowered:
-            return zero_points.to(I32) * minus_sum.to(I32)
-        return last.f.call(I32 * 4, "llvm.aarch64.neon.smull", zero_points, minus_sum)
 
     def sums(self, step: Step, start: Start) -> Iterator[tuple[int, int, Value]]:
         registers, rows = (Plain if self.lowered else Neon)(4), range(step.height)

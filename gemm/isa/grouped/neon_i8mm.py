@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from gemm.cpu import Cpu
-from gemm.ir import F32, I8, I32, I64, Type, Value
+from gemm.ir import F32, I8, I16, I32, I64, Type, Value
 from gemm.spec.encoding import Encoding
 
-from ..arm import Neon, Plain, Sve, scalable, scalable_attributes
+from ..arm import Neon, Plain, Sve, opaque, scalable, scalable_attributes
 from ..common import pinned
 from ..sve import lanes_of
 from .arm import ArmMethod, load_anew
 from .layout import QUAD, WIDTH, PackedStep, joined_bits
-from .method import A_START, GroupedMethod, Start, Step
+from .method import A_MINUS_SUM, A_START, GroupedMethod, Start, Step
 from .neon_dot import by_element
 
 _SVE_FEATURES = "+neon,+sve,+i8mm,+dotprod"
@@ -72,12 +72,18 @@ class Squares(ArmMethod):
         return _as_fixed(entries.intrinsic("aarch64.sve.tbl", _as_scalable(codes)), codes.type)
 
     def in_lanes(self, by_column: Value, which: int) -> Value:
-        return self._zip(by_column, by_column, I64, which)
+        return self._zip(by_column, by_column, I32 if by_column.type.bits == 16 else I64, which)
+
+    def copies(self, name: str) -> int:
+        return 1 if name == A_MINUS_SUM and self.has_smlal else 2
+
+    def minus_sums(self, last: Step, row: int) -> Value:
+        return last.once((A_MINUS_SUM, row), lambda: last.a_word(A_MINUS_SUM, row).load(I16 * 4))
 
     def row_word(self, step: Step, name: str, row: int) -> Value:
         address, element = step.a_word(name, row), I32 if name in self.terms else F32
-        if name == A_START and self.lanes == 4:
-            return load_anew(address, I32 * 4)
+        if name == A_START:
+            return self._repeated_anew(address).view(I32)
         return step.once((name, row), lambda: self._repeated(address).view(element))
 
     def to_rows(self, accumulators: list[Value]) -> list[Value]:
@@ -91,26 +97,37 @@ class Squares(ArmMethod):
         ]
 
     def sums(self, step: Step, start: Start) -> Iterator[tuple[int, int, Value]]:
-        rows, indices = range(0, step.height, 2), range(self.operand_count)
-        a = {(row, index): self._repeated(step.a(row, 8 * index)) for index in indices for row in rows}
-        for vector in range(step.vectors):
-            sums = {row: start(row, vector) for row in rows}
-            for index in indices:
-                for row, total in sums.items():
+        """A stays in registers if B is unpacked. Otherwise both halves of a line are used at once, and A comes anew."""
+        rows, at_once = range(0, step.height, 2), 1 if self.unpacks else 2
+        for first in range(0, step.vectors, at_once):
+            sums = {(row, vector): start(row, vector) for vector in range(first, first + at_once) for row in rows}
+            for index in range(self.operand_count):
+                a = {row: self._two_rows(step, row, index) for row in rows}
+                for (row, vector), total in sums.items():
                     assert total is not None
-                    sums[row] = pinned(self._multiply(total, a[row, index], step.b(vector, index)))
-            yield from ((row, vector, total) for row, total in sums.items() if total is not None)
+                    sums[row, vector] = pinned(self._multiply(total, a[row], step.b(vector, index)))
+            yield from ((*at, total) for at, total in sums.items() if total is not None)
+
+    def _two_rows(self, step: Step, row: int, index: int) -> Value:
+        address = step.a(row, 8 * index)
+        if not self.unpacks and step.height > 2:
+            return self._repeated_anew(address)
+        return step.once(("a", row, index), lambda: self._repeated(address))
 
     def _multiply(self, sums: Value, a: Value, b: Value) -> Value:
         if not self._uses_sve:
             return (Plain if self.lowered else Neon)(self.lanes).smmla(sums, a, b)
-        return _as_fixed(Sve(self.sve_lanes).smmla(*map(_as_scalable, (sums, a, b))), sums.type)
+        total = Sve(self.sve_lanes).smmla(*map(_as_scalable, (sums, a, b)))
+        return _as_fixed(pinned(total), sums.type)
 
     def _repeated(self, address: Value) -> Value:
         """Sixteen bytes, in each 128 bits."""
         if self._is_wide:
             return _as_fixed(Sve(self.lanes).repeat(address, 16), I8 * (4 * self.lanes))
         return Plain(self.lanes).repeat(address, 16)
+
+    def _repeated_anew(self, address: Value) -> Value:
+        return load_anew(address, I8 * 16) if self.lanes == 4 else self._repeated(opaque(address))
 
     def _zip(self, x: Value, y: Value, unit: Type, half: int) -> Value:
         return self._permuted("zip", x, y, unit, half)
