@@ -5,6 +5,7 @@ random blockings. --fit prints this kind of core's costs for gemm/cpu/presets.to
 """
 
 import argparse
+import dataclasses
 import random
 from statistics import geometric_mean
 
@@ -15,6 +16,7 @@ from gemm.cpu import host, with_figures
 from gemm.isa import best, usable
 from gemm.plan import Plan, Rates, ceil_div, choose, estimate
 from gemm.plan.rates import cycle_seconds
+from gemm.runtime.probe import peak_loops
 from gemm.spec import Problem, Workload
 from gemm.tune import calibration
 from gemmtune.race.contest import Contest
@@ -49,15 +51,20 @@ def _plans(workload: Workload) -> list[Plan]:
     return list(dict.fromkeys(plans))
 
 
-def timed(shape: Shape, as_floats: bool, rounds: int) -> tuple[Workload, dict[Plan, float]]:
+def timed(shape: Shape, as_floats: bool, rounds: int) -> tuple[Workload, dict[Plan, float], Rates]:
+    """The clock drifts, so the peak is timed in the same turns. So is an empty call, which is taken off."""
     contest = Contest.uniform(shape)
     workload, op, a, c = contest.workload(1), contest.op(), contest.a, contest.empty_c()
     if as_floats:
         workload = Workload(Problem(*shape), "float32", stage="dequantize", c_dtype="float32", threads=1)
         op = gemm.MatMul(op.weights, gemm.Dequantize(b_scale=contest.b_scale), threads=1)
         a, c = np.random.default_rng(0).standard_normal(a.shape, np.float32), c.astype(np.float32)
-    seconds = take_turns({plan: op.bind(a, c, plan=plan) for plan in _plans(workload)}, rounds, turn_s=0.0005)
-    return workload, {plan: float(np.median(times)) for plan, times in seconds.items()}
+    plans, empty, (peak, macs) = _plans(workload), Contest.uniform((1, 16, 16)), peak_loops(best(host()))[0]
+    runs = [peak, empty.op().bind(empty.a, empty.empty_c()), *(op.bind(a, c, plan=plan) for plan in plans)]
+    turns = take_turns(dict(enumerate(runs)), rounds, turn_s=0.0005)
+    peak_s, empty_s, *seconds = (float(np.quantile(times, 0.2)) for times in turns.values())
+    rates = dataclasses.replace(calibration.calibrate(), macs_per_s=macs / peak_s)
+    return workload, {plan: each - empty_s for plan, each in zip(plans, seconds, strict=True)}, rates
 
 
 def _without_stalls(workload: Workload, plan: Plan, seconds: float, rates: Rates) -> Call:
@@ -68,12 +75,12 @@ def _without_stalls(workload: Workload, plan: Plan, seconds: float, rates: Rates
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--fit", action="store_true")
-    args, rates, behind, ratios, calls = parser.parse_args(), calibration.calibrate(), [], [], []
+    args, behind, ratios, calls = parser.parse_args(), [], [], []
     print("| M×N×K | A | Plans | Chosen plan's time / least | Predicted / measured |\n|---|---|--:|--:|--:|")
     for shape, as_floats in [(s, False) for s in _SHAPES + _ALSO_AS_FLOATS] + [(s, True) for s in _ALSO_AS_FLOATS]:
-        workload, seconds = timed(shape, as_floats, args.rounds)
+        workload, seconds, rates = timed(shape, as_floats, args.rounds)
         plan = next(iter(seconds))
         behind.append(seconds[plan] / min(seconds.values()))
         ratios.append(estimate(workload, plan, host(), rates) / seconds[plan])

@@ -14,6 +14,7 @@ from gemm.plan.traffic import Walk
 from gemm.spec import Workload
 
 _PULL = 0.01  # towards the usual costs, which settles those that the calls cannot tell apart
+_LEAST = 0.15  # of its usual value that a cost keeps: a simulated core does some things for free that no real one does
 
 
 class Call(NamedTuple):
@@ -28,7 +29,7 @@ def modelled_cycles(workload: Workload, plan: Plan, cpu: Cpu) -> float:
 
 
 def fitted(calls: Sequence[Call], cpu: Cpu) -> CoreCosts:
-    """By least squares of the relative error, with no cost below zero."""
+    """By least squares of the relative error, with a floor under each cost."""
     usual, taken = np.array(CoreCosts()), np.array([call.cycles for call in calls])
 
     def shares(costs: np.ndarray) -> np.ndarray:
@@ -39,9 +40,9 @@ def fitted(calls: Sequence[Call], cpu: Cpu) -> CoreCosts:
     terms = np.vstack([np.transpose([shares(one) - fixed for one in np.diag(usual)]), _PULL * np.eye(len(usual))])
     wanted = np.concatenate([1 - fixed, np.full(len(usual), _PULL)])
     factors = np.ones(len(usual))
-    for _ in range(3000):  # one factor at a time, which lets each be held at zero
+    for _ in range(3000):  # one factor at a time, which lets each be held at its floor
         for index, column in enumerate(terms.T):
-            factors[index] = max(factors[index] + column @ (wanted - terms @ factors) / (column @ column), 0)
+            factors[index] = max(factors[index] + column @ (wanted - terms @ factors) / (column @ column), _LEAST)
     return CoreCosts(*(float(f"{cost:.3g}") for cost in factors * usual))
 
 

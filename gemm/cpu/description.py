@@ -8,7 +8,7 @@ class CoreCosts(NamedTuple):
     """The cycles that a core spends around the inner loop, with its data in L1. A vector is one of 32-bit values."""
 
     operand_fetch: float = 1  # how much of the inner loop's loss to loads, as its method states it, this core has
-    thin_operand_fetch: float = 1  # the same where each vector of B is used only once or twice
+    thin_operand_fetch: float = 1  # the same where each vector of B is used only once
     call: float = 100
     item: float = 150  # in each k block
     tile: float = 14
@@ -23,6 +23,7 @@ class CoreCosts(NamedTuple):
     direct_tile: float = 14
     direct_vector: float = 2
     requantized_vector: float = 1.5  # beyond its finishing
+    dequantized_vector: float = 0.5
     step_vector: float = 4  # for each step of an epilogue
 
 

@@ -8,7 +8,7 @@ from gemm.cpu import CoreCosts, Cpu, with_figures
 from gemm.isa import Kernel, find_kernel
 from gemm.isa.description import Costs
 from gemm.spec import Workload
-from gemm.spec.workload import REQUANTIZE
+from gemm.spec.workload import DEQUANTIZE, REQUANTIZE
 
 from .rates import Rates, Supply, cycle_seconds, macs_per_cycle, nominal_rates, peak_macs_per_s, supply
 from .roofline import roofline_for
@@ -73,7 +73,8 @@ class KernelCosts:
         )
         self._finishing = self._rows * n / lanes * core.finished_vector
         self._finishing_directly = tiles * core.direct_tile + vectors * core.direct_vector
-        later_steps = core.requantized_vector * (workload.stage == REQUANTIZE) + core.step_vector * len(workload.steps)
+        stages = {REQUANTIZE: core.requantized_vector, DEQUANTIZE: core.dequantized_vector}
+        later_steps = stages.get(workload.stage, 0) + core.step_vector * len(workload.steps)
         self._after_sums = self._rows * n / lanes * later_steps
         quantizes = workload.a_itemsize > 1 and not workload.encoding.is_grouped  # whose methods state this cost
         self._packed_value = core.packed_value + costs.packed_value - _PLAIN.packed_value
@@ -183,5 +184,5 @@ def _macs_per_k(kernel: Kernel, height: int, core: CoreCosts) -> float:
     method, sums = kernel.method, height * kernel.out_width
     arithmetic = sums * method.costs.multiplies / method.speed
     loss = sums / method.efficiency(height, kernel.out_width) - arithmetic
-    is_thin = height <= 2 * method.row_step and not method.limits.forms_b
+    is_thin = height <= method.row_step and not method.limits.forms_b
     return arithmetic + loss * (core.thin_operand_fetch if is_thin else core.operand_fetch)

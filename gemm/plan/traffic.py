@@ -34,7 +34,7 @@ class Flows(NamedTuple):
 
     b_first: Misses  # one pass over B
     b_again: Misses  # the passes for further blocks of rows
-    operands: Misses  # A and C where the caller has them
+    operands: Misses  # A and C where the caller has them, and the packing of A
     inner: Misses  # packed A, the sums, and a strip of B for its later tiles
 
 
@@ -159,7 +159,6 @@ def flows(workload: Workload, kernel: Kernel, plan: Plan, walk: Walk, cpu: Cpu) 
     inner = (
         (rereads, a_tile + b_strip),
         (packed * (strips - column_blocks), in_strip),
-        (packed * packs, between_packs),  # as it is written
         (packed * packs, (a_block + a_rows / k_blocks) * 0.75 + b_strip),  # its first strip after that
         (packed * (column_blocks - a_reads), in_item if by_columns else between_as),
         (all_sums * (k_blocks - 1), in_k_block),
@@ -189,6 +188,7 @@ def flows(workload: Workload, kernel: Kernel, plan: Plan, walk: Walk, cpu: Cpu) 
     b_copies = uses(b_bytes * (b_owners - 1), _ALWAYS if workload.cold else in_call, 0)
     b_again = uses(b_bytes * (row_blocks - b_owners), between_bs, between_bs * threads / b_owners, b_owners)
     operands = (
+        uses(packed * packs, between_packs, between_packs * threads),  # as it is written
         uses(a_bytes + multi * c_whole, in_call, in_all_threads),
         uses(a_bytes * (min(a_owners, a_reads) - 1), in_call, 0),
         uses(a_bytes * max(a_reads - a_owners, 0), between_as, between_as * threads / a_owners, a_owners),
