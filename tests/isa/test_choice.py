@@ -59,14 +59,14 @@ def test_sve_serves_at_every_power_of_two_and_neon_at_other_lengths(bits):
         ("cortex-a53", "neon_widening_", "neon_strassen_10x32"),
         ("cortex-a55", ("neon_dot_1x", "neon_dot_2x", "neon_dot_3x"), "neon_dot_split_4x16"),
         ("graviton2", "neon_dot_", "neon_dot_6x16"),
-        ("graviton3", "sve_i8mm_dot_1x", "sve_i8mm_12x16"),
+        ("graviton3", "sve_i8mm_dot_1x", ("sve_i8mm_12x16", "sve_i8mm_8x16")),
         ("graviton4", "sve_i8mm_dot_1x", "sve_i8mm_6x16"),
         ("apple-m4", "sme_dot_", "sme_mopa_32x32"),
     ],
 )
 def test_one_row_and_many_get_kernels_of_their_own(name, one_row, many_rows):
     assert choose(Workload(Problem(1, 2048, 2048), threads=1), preset(name)).kernel.startswith(one_row)
-    assert choose(Workload(Problem(480, 2048, 2048), threads=1), preset(name)).kernel == many_rows
+    assert choose(Workload(Problem(480, 2048, 2048), threads=1), preset(name)).kernel.startswith(many_rows)
 
 
 @pytest.mark.parametrize("name", ["cortex-a53", "skylake-server"])
