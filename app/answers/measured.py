@@ -1,7 +1,10 @@
 """The stored timings that can stand beside a model's predictions."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Collection
+
+from pydantic import ValidationError
 
 from gemm.cpu import Cpu, is_same_cpu
 from gemm.spec import Problem, Workload
@@ -21,7 +24,7 @@ class Measurements:
             self._add(timed._replace(most_threads=max(timed.most_threads, _threads_allowed(run))), run["kind"])
         for problem in filter(records.has_shape, problems):
             for record in records.list_records(problem, trials=False):
-                if record["best"]["median_s"] > 0:
+                with contextlib.suppress(ValidationError):  # an imported record may hold times that no call takes
                     self._add(Timed.of(record | {"host": record["machine"]}, record["id"]), "record")
 
     def _add(self, timed: Timed, source: str) -> None:

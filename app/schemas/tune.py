@@ -22,7 +22,7 @@ from .graph import LogLine
 from .host import Host
 from .plan import PlanReply
 from .problem import ProblemRequest, Sizes
-from .run import Computed, Warmth, WorkloadRequest
+from .run import Computed, Warmth, WorkloadRequest, YardstickTiming
 
 
 class TuneRequest(WorkloadRequest, ProblemRequest):
@@ -181,6 +181,7 @@ class TuneResult(Tuning):
     timed: Computed
     record_id: str | None = Field(description="The winner's id in /v1/records, if it was stored")
     roof: Roofline | None = Field(None, description="The measured rates behind `roofline`, for the winner's threads")
+    yardstick: YardstickTiming | None = Field(default=None, description="Null if the budget left no time for it")
     log: list[LogLine] = Field([], description="The op log of the winner")
     notes: list[str]
 

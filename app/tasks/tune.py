@@ -12,6 +12,7 @@ from ..errors import blaming_named
 from ..schemas.host import this_host
 from ..schemas.tune import TuneRequest
 from .control import Control
+from .winner import yardstick_of
 from .workload import FIELDS, Requested, log_lines
 
 CACHES_NOT_USED = "The cache sizes given were not used: tuning measures this machine, with the caches that it has."
@@ -48,6 +49,7 @@ def tune(payload: dict[str, Any], control: Control) -> dict[str, Any]:
         "host": host,
         "roof": rates and calibration.roofline_of(workload, best.plan, host_cpu(), rates, best.median_s).to_dict(),
         "log": log_lines(log_of(asked.product.example_program(workload, best.plan), [best.median_s])),
+        "yardstick": yardstick_of(asked.product, workload, result),
         "timed": asked.computed(),
         "notes": notes + [CACHES_NOT_USED] * request.names_target,
     }

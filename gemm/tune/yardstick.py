@@ -40,6 +40,9 @@ class Reading:
     low_s: float
     high_s: float
 
+    def scaled(self, factor: float) -> "Reading":
+        return Reading(self.name, self.median_s * factor, self.low_s * factor, self.high_s * factor)
+
 
 def measure_beside_yardstick(run: Run, workload: Workload, threads: int, budget_s: float) -> tuple[Timing, Reading]:
     """`threads` are those of the run's plan."""
@@ -55,9 +58,9 @@ class Yardstick:
 
     def __init__(self, workload: Workload, threads: int) -> None:
         problem, target = workload.problem, _target()
-        spec = YardstickSpec(target, min(problem.rows, MOST_HEIGHT))
-        # Whole tiles of rows, in passes over B.
-        all_tiles = ceil_div(problem.rows, spec.height)
+        rows = _rows_like(workload)
+        all_tiles = ceil_div(rows, MOST_HEIGHT)
+        spec = YardstickSpec(target, ceil_div(rows, all_tiles))
         passes = ceil_div(all_tiles, _MOST_TILES)
         tiles = ceil_div(all_tiles, passes)
         all_blocks = ceil_div(min(workload.weight_bytes, MOST_BYTES), BLOCK_BYTES)
@@ -82,6 +85,14 @@ class Yardstick:
     def __call__(self) -> None:
         self._job.slots[self._b_slot] = next(self._places)
         self._job.run()
+
+
+def _rows_like(workload: Workload) -> int:
+    """That give about as much arithmetic for each byte of weights. Unpacking codes and scales takes some too."""
+    encoding, rows = workload.encoding, workload.problem.rows
+    if not encoding.is_grouped:
+        return rows
+    return ceil_div(8 * rows, encoding.bits) + (1 if encoding.bits == 8 else 3)
 
 
 def _target() -> Target:
