@@ -11,6 +11,7 @@ from typing import Any
 from gemm.spec import BadValueError
 
 from .. import importers
+from ..importers.shapes import stand_in_notes
 from ..schemas.model_tuning import ModelTuneRequest, ModelTuneResult, TunedShape
 from ..settings import Settings
 from . import INTERRUPTED, display, options
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    for name in ("batch", "multi", "a_dtype", "b_dtype", "encoding", "cold", "space", "sweep"):
+    for name in ("batch", "multi", "b_dtype", "cold", "space", "sweep"):
         if getattr(args, name):
             raise BadValueError(f"--{name.replace('_', '-')}", "is for one shape, not for a file")
     listing = read(args.shape, importers.parse_dimensions([pair.partition("=")[::2] for pair in args.dim]))
@@ -45,7 +46,8 @@ def main(args: argparse.Namespace) -> int:
     request = options.request(ModelTuneRequest, args, shapes=listing["shapes"])
     request.check(Settings())
     result = ModelTuneResult(**run_with_bar("tune_model", request.model_dump(mode="json", exclude_unset=True)))
-    result.notes = list(dict.fromkeys(listing["notes"] + result.notes))
+    outdated = stand_in_notes(request.shapes)  # the result has those of what was really timed
+    result.notes = list(dict.fromkeys([note for note in listing["notes"] if note not in outdated] + result.notes))
     if args.json:
         print(json.dumps(result.model_dump(mode="json") | {"not_covered": listing["not_covered"]}, indent=2))
     else:
@@ -117,8 +119,8 @@ def _show_result(result: ModelTuneResult) -> None:
     display.say(*result.summary, f"{result.elapsed_s:.0f} s on {result.host.cpu}; threads: {result.threads}.", "")
     phases = list(dict.fromkeys(each.shape.phase for each in result.shapes))
     shapes = sorted(result.shapes, key=lambda each: (phases.index(each.shape.phase), -(each.share or 0)))
-    rows = [(*_cells(each.shape), *_timing_cells(each)) for each in shapes]
-    _table(("phase", "names", "MxNxK", "count", "fused", "before", "after", "time", "plan"), rows)
+    rows = [(*_cells(each.shape), each.workload.b_dtype, *_timing_cells(each)) for each in shapes]
+    _table(("phase", "names", "MxNxK", "count", "fused", "weights", "before", "after", "time", "plan"), rows)
 
 
 def _timing_cells(each: TunedShape) -> tuple[str, ...]:

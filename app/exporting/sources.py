@@ -17,13 +17,13 @@ from gemm.tune.record_format import FORMAT, Record, checked
 
 from .. import records
 from ..errors import ServiceError, blaming, from_validation, refusal
-from ..importers import INTEGER_TYPES, Shape, export_warnings
+from ..importers import Shape, export_warnings
 from ..schemas import run
 from ..schemas.epilogue import Step, Steps
 from ..schemas.export import ExportRequest
-from ..schemas.model_tuning import ModelTuneRequest, ModelTuneResult, ShapeWorkload, TunedShape
+from ..schemas.model_tuning import ModelTuneResult, TunedShape
+from ..schemas.shape_workload import ShapeWorkload
 from ..store.jobs import UNFINISHED
-from ..tasks.model.layer import workloads_of
 from .winners import Winner
 
 _STEPS: TypeAdapter[list[Step]] = TypeAdapter(Steps)
@@ -107,23 +107,17 @@ def _wanted(request: ExportRequest, problem: Problem, **own: Any) -> WantedProdu
 
 def _of_shape(request: ExportRequest, shape: Shape, workload: ShapeWorkload, **more: Any) -> WantedProduct:
     keywords = workload.model_dump(include={"a_dtype", "b_dtype", "quant"})
-    keywords |= {"epilogue": _STEPS.validate_python(workload.epilogue), "names": tuple(shape.names)}
-    return _wanted(request, shape.problem, **keywords | more)
+    return _wanted(request, shape.problem, epilogue=workload.steps, names=tuple(shape.names), **keywords | more)
 
 
 def _of_shapes(request: ExportRequest, shapes: list[Shape]) -> list[Entry]:
-    """Each computes what a job with the same `quant` and `epilogue` would time.
-
-    Weights with group scales stay in their own type, unless the request asks for something that only bytes have.
-    """
-    wants_bytes = request.quant or request.b_dtype or request.a_dtype in INTEGER_TYPES
-    job = ModelTuneRequest.model_construct(shapes=shapes, quant=request.quant, epilogue=request.epilogue)
+    """Each computes what a job with the same `quant`, `epilogue` and types would time."""
+    quant, b_dtype = request.quant and request.quant.keywords(), request.encoding or request.b_dtype
     entries = []
-    for index, (shape, own) in enumerate(zip(shapes, workloads_of(job), strict=True)):
+    for index, shape in enumerate(shapes):
         with blaming(f"shapes.{index}"):
-            encoding = None if wants_bytes else shape.encoding
-            types = {"b_dtype": encoding.name, "a_dtype": shape.types.get("a")} if encoding else {}
-            entries.append(Entry(_of_shape(request, shape, own, **types)))
+            own = ShapeWorkload.of(shape, quant, request.epilogue, request.a_dtype, b_dtype)
+            entries.append(Entry(_of_shape(request, shape, own)))
     return entries
 
 

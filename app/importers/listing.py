@@ -19,7 +19,7 @@ from .shapes import (
     MAX_TEXT,
     Shape,
     assumptions,
-    int8_note,
+    stand_in_notes,
 )
 from .text import printable
 
@@ -177,9 +177,7 @@ class Listing:
             "format": file_format,
             "shapes": [shape.model_dump() for shape in shapes],
             "not_covered": left_out,
-            "notes": [
-                note for note in (*assumptions(shapes), int8_note(shapes), *self._notes, *self._unread()) if note
-            ],
+            "notes": [*assumptions(shapes), *stand_in_notes(shapes), *self._notes, *self._unread()],
             "dimensions": self._used,
         }
 

@@ -20,7 +20,7 @@ _PRINTER = r"(?:print_info|llm_load_print_meta):"
 SIGNATURE = re.compile(rf"{_PRINTER}\s{{1,9}}(arch|n_embd)\s{{0,40}}=|llama_model_loader:\s{{1,9}}- kv")
 _INFO = re.compile(rf"{_PRINTER}\s+(\w[\w ]{{0,30}}?)\s{{0,40}}=(.*)")
 _KEY = re.compile(r"llama_model_loader:\s+- kv\s+\d+:\s+(\S+)\s+\S+\s+=(.*)")
-_TYPE = re.compile(r"llama_model_loader:\s+- type\s+(\w+):")
+_TYPE = re.compile(r"llama_model_loader:\s+- type\s+(\w+):\s{0,9}(\d{0,9})")
 _TENSOR = re.compile(r"llama_model_loader:\s+- tensor\s+\d+[^:]{0,20}:\s+(\S+)\s+(\w+)\s+\[([\d, ]{1,80})\]")
 _GGUF_KEYS = {
     "n_embd": "embedding_length", "n_layer": "block_count", "n_head": "attention.head_count",
@@ -40,7 +40,7 @@ class _Log:
     def __init__(self, content: str, listing: Listing) -> None:
         self.keys: dict[str, Any] = {}
         self.info: dict[str, Any] = {}
-        self.types: list[str] = []
+        self.types: dict[str, int] = {}  # how many tensors have each
         self.tensors: dict[str, Tensor] = {}
         for where, line in lines(content):
             if len(line) <= MAX_LINE and not self._read(line):
@@ -60,7 +60,7 @@ class _Log:
                 return False
             self.keys[found[1]] = _value(found[2])
         elif found := _TYPE.search(line):
-            self.types.append(type_name(found[1]))
+            self.types[type_name(found[1])] = int(found[2] or 0)
         elif found := _TENSOR.search(line):
             dims = [int(size) for size in re.findall(r"\d+", found[3])]
             while len(dims) > 1 and dims[-1] == 1:
@@ -90,7 +90,8 @@ def read(content: str, listing: Listing) -> None:
     if log.tensors:  # older and verbose logs name them all
         gguf_model.add_model(keys, log.tensors, listing)
         return
-    types = [name for name in dict.fromkeys(log.types) if name != "float32"] or log.types[:1] or ["an untold type"]
+    commonest = sorted(log.types, key=lambda name: -log.types[name])  # the first stands in for all
+    types = [name for name in commonest if name != "float32"] or commonest or ["an untold type"]
     weight_type = printable(" or ".join(types), 100)
     if len(types) > 1:
         listing.note(_ONE_TYPE)

@@ -84,24 +84,34 @@ class Shape(BaseModel):
         return None
 
     @property
+    def nearest_encoding(self) -> Encoding | None:
+        """Its own; or, where a log names several types such as "q4_k or q6_k", the first that the kernels can take."""
+        named = self.types.get("b", "").split(" or ")
+        each = (self.model_copy(update={"types": self.types | {"b": name}}).encoding for name in named)
+        return next(filter(None, each), None)
+
+    @property
     def macs(self) -> int:
         return self.count * self.batch * self.m * self.n * self.k
 
-    @property
-    def weight_bytes(self) -> int:
-        """Of one call, as int8."""
-        return self.b_matrices * self.k * self.n
+
+def _stood_in_for(shapes: list[Shape], encodings: list[Encoding]) -> dict[str, str]:
+    """For each type that these encodings put in the place of others, those others."""
+    others: dict[str, set[str]] = {}
+    for shape, taken in zip(shapes, encodings, strict=True):
+        named, own = shape.types.get("b", "int8"), shape.encoding
+        if not (own.dtype == taken.dtype if own else named in INTEGER_TYPES and not taken.is_grouped):
+            others.setdefault(taken.dtype, set()).add(named)
+    return {dtype: ", ".join(sorted(others[dtype])[:12]) for dtype in sorted(others)}
 
 
-def _other_weight_types(shapes: list[Shape]) -> str:
-    return ", ".join(sorted({shape.types.get("b", "int8") for shape in shapes} - set(INTEGER_TYPES))[:12])
-
-
-def int8_note(shapes: list[Shape]) -> str | None:
-    """What to tell a user whose weights are of another type."""
-    if not (others := _other_weight_types(shapes)):
-        return None
-    return f"Weights in {others} are timed as int8: the timings are not those of the file's own type."
+def stand_in_notes(shapes: list[Shape], encodings: list[Encoding] | None = None) -> list[str]:
+    """What to tell a user whose weights are timed in another type: in `encodings`, or else in the nearest."""
+    encodings = encodings or [shape.nearest_encoding or Encoding() for shape in shapes]
+    return [
+        f"Weights in {others} are timed as {dtype}: the timings are not those of the file's own type."
+        for dtype, others in _stood_in_for(shapes, encodings).items()
+    ]
 
 
 def assumptions(shapes: list[Shape]) -> list[str]:
@@ -111,17 +121,8 @@ def assumptions(shapes: list[Shape]) -> list[str]:
 
 def export_warnings(shapes: list[Shape], encodings: list[Encoding]) -> list[str]:
     """How a bundle that takes these shapes' weights in these encodings differs from their model."""
-    warnings = assumptions(shapes)
-    pairs = list(zip(shapes, encodings, strict=True))
-    for dtype in sorted({encoding.dtype for encoding in encodings}):
-        changed = [
-            shape
-            for shape, taken in pairs
-            if taken.dtype == dtype and not (shape.encoding and shape.encoding.dtype == dtype)
-        ]
-        if others := _other_weight_types(changed):
-            warnings.append(
-                f"The kernels take {dtype} weights where the model's are in {others}. Those must be quantized to "
-                f"{dtype} before they are packed, which changes their size and the results."
-            )
-    return warnings
+    return assumptions(shapes) + [
+        f"The kernels take {dtype} weights where the model's are in {others}. Those must be quantized to "
+        f"{dtype} before they are packed, which changes their size and the results."
+        for dtype, others in _stood_in_for(shapes, encodings).items()
+    ]

@@ -1,10 +1,10 @@
 """POST /v1/tune with `shapes`, and its result."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from gemm.spec import Problem
+from gemm.spec import Encoding, Problem
 from gemm.steps import Epilogue, parse_epilogue
 
 from .. import limits, memory
@@ -18,7 +18,8 @@ from .host import Host
 from .plan import PlanReply
 from .problem import Sizes
 from .quant import Quant
-from .run import ByteType, Warmth
+from .run import AType, ByteType, Warmth
+from .shape_workload import ShapeWorkload
 from .tune import Interval, Machine, Tuning
 
 
@@ -34,14 +35,22 @@ class ModelTuneRequest(Body):
     threads: Positive | None = Field(None, description="The most to use; all usable cores unless given")
     quant: Quant | None = Field(None, description="Replaces every shape's own")
     epilogue: Steps | None = Field(None, description="Replaces every shape's own; [] times the bare products")
+    a_dtype: AType | None = Field(None, description="Replaces every shape's own. A float A is quantized in the call.")
+    encoding: str | None = Field(None, max_length=40, description="Replaces every shape's type of weights, as by Q4_0")
     cpu: FleetCpu = None
     label: Label | None = None
     model: str | None = Field(None, max_length=1000, description="Its name, for the lists of jobs and runs")
+
+    def workload_for(self, shape: Shape) -> ShapeWorkload:
+        quant = self.quant.keywords() if self.quant else None
+        return ShapeWorkload.of(shape, quant, self.epilogue, self.a_dtype, self.encoding)
 
     def check(self, settings: Settings) -> None:
         limits.check(settings, "max_shapes", "shapes", len(self.shapes))
         limits.check(settings, "max_budget_s", "budget_s", self.budget_s)
         limits.check(settings, "max_threads", "threads", self.threads or 1)
+        with blaming("encoding"):
+            Encoding.named(self.encoding or "int8")
         passes: dict[str, list[tuple[Problem, int, Epilogue]]] = {}
         for index, shape in enumerate(self.shapes):
             with blaming(f"shapes.{index}.epilogue"):
@@ -49,7 +58,7 @@ class ModelTuneRequest(Body):
             problem, steps = shape.problem, own if self.epilogue is None else parse_epilogue(self.epilogue)
             passes.setdefault(shape.phase, []).append((problem, shape.count, steps))
             try:
-                a_dtype = "int8" if shape.types.get("a") in ("int8", "uint8") else "float32"  # the wider, if in doubt
+                a_dtype = self.workload_for(shape).a_dtype
                 limits.check_product(
                     settings, problem, self.threads, cold=True, steps=steps, a_dtype=a_dtype, m_block=problem.rows
                 )
@@ -62,16 +71,6 @@ class ModelTuneRequest(Body):
                 }
                 raise refusal(f"shapes.{index}", f"{sizes}: {error}", 422, **limit) from error
         limits.check_memory(settings, "a pass through the shapes", max(map(memory.of_pass, passes.values())))
-
-
-class ShapeWorkload(Reply):
-    """What was timed for a shape."""
-
-    a_dtype: ByteType
-    b_dtype: ByteType
-    quant: dict[str, Any] = Field(description="A word stands for values that the timing made up")
-    bias: bool
-    epilogue: list[dict[str, Any]]
 
 
 class ShapeTuning(Tuning):

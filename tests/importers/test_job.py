@@ -76,7 +76,7 @@ def test_a_large_model_is_sampled_but_stays_cold():
 )
 def test_the_request_overrides_the_file(fields, request_fields, stage, steps):
     [entry] = outline_of(shape(2, 8, 8, **fields), **request_fields).entries
-    op = Layer(entry.shape, entry.workload, 1).op
+    op = Layer(entry.shape, entry.form, 1).op
     assert (type(op.stage), str(op.epilogue)) == (stage, steps)
 
 
@@ -86,7 +86,7 @@ def test_the_request_overrides_the_file(fields, request_fields, stage, steps):
 def test_what_an_importer_gives_runs_with_the_files_types(content):
     first = listed(content() if callable(content) else content, batch=2, tokens=3)["shapes"][0]
     [entry] = outline_of(first).entries
-    layer = Layer(entry.shape, entry.workload, 1)
+    layer = Layer(entry.shape, entry.form, 1)
     c = layer.arrays[layer.op.result]
     assert {"a": layer.a.dtype.name, "b": layer.op.layer.weights.dtype.name, "c": c.dtype.name} == first["types"]
 
@@ -95,7 +95,7 @@ def test_what_an_importer_gives_runs_with_the_files_types(content):
 def test_onnx_runtimes_result_is_checked(c_type):
     package("onnxruntime")
     [entry] = outline_of(shape(5, 24, 40, batch=6, b_matrices=3, types={"c": c_type})).entries
-    layer = Layer(entry.shape, entry.workload, 1)
+    layer = Layer(entry.shape, entry.form, 1)
     graph = onnx_runtime.RuntimeGraph([layer, layer], "uint8", 1)
     assert graph.exact
     graph._results[layer].flat[0] += 2

@@ -110,7 +110,7 @@ def test_a_gguf_header_alone_gives_the_layers_in_order(big_endian):
     assert layout(listing) == llama_layout(2)
     q = listing["shapes"][0]
     assert (q["types"]["b"], q["order"], q["epilogue"][0]["mode"]) == ("q8_0", [0, 7], "normal")
-    assert "q8_0 are timed as int8" in listing["notes"][0]
+    assert not any("timed as" in note for note in listing["notes"])
 
 
 def test_gguf_experts_and_convolutions():

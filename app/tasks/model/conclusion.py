@@ -10,7 +10,7 @@ from gemm.tune.machine import this_machine
 
 from ...errors import refusal
 from ...importers.listing import PACKED_B
-from ...importers.shapes import INTEGER_TYPES, assumptions, int8_note
+from ...importers.shapes import INTEGER_TYPES, assumptions, stand_in_notes
 from ...schemas.host import this_host
 from ...schemas.model_tuning import ModelTuneResult, Pass, RuntimePass, TunedShape
 from ...schemas.tune import Interval
@@ -40,10 +40,10 @@ def conclude(payload: dict[str, Any], searched: list[dict[str, Any]], control: C
             SavedSearches(outline).discard()
     shapes = [
         TunedShape.model_validate(
-            {"shape": entry.shape, "problem": vars(entry.shape.problem), "workload": entry.workload}
-            | _explained(outcomes[entry.index])
+            {"shape": shape, "problem": vars(shape.problem), "workload": outline.forms[index]}
+            | _explained(outcomes[index])
         )
-        for entry in outline.entries
+        for index, shape in enumerate(outline.request.shapes)
     ]
     if all(shape.status == "failed" for shape in shapes):
         raise refusal("shapes.0", str(shapes[0].reason))
@@ -66,6 +66,7 @@ def _search_outcomes(outline: Outline, found: dict[int, dict[str, Any]]) -> dict
     outcomes: dict[int, dict[str, Any]] = {
         entry.index: {"status": "model", "plan": entry.plan.to_dict()} for entry in outline.entries
     }
+    outcomes |= {index: {"status": "failed", "plan": None, "reason": why} for index, why in outline.refused.items()}
     for group in outline.groups():
         searched, *alike = group.entries
         outcome = found.get(searched.index, {})
@@ -95,7 +96,7 @@ def _time_passes(
     winners = {
         index: _plan(outcome["plan"]) for index, outcome in outcomes.items() if outcome["status"] in ("tuned", "shared")
     }
-    share = (1 - SEARCH_SHARE) / len(outline.phases)
+    share = (1 - SEARCH_SHARE) / max(len(outline.phases), 1)
     for place, (phase, entries) in enumerate(outline.phases.items()):
 
         def progress(fraction: float, place: int = place, phase: str = phase) -> bool:
@@ -182,9 +183,14 @@ def _title(timed: Pass) -> str:
 
 def _notes(outline: Outline, passes: list[Pass]) -> list[str]:
     shapes = outline.request.shapes
-    notes = assumptions(shapes) + ([note] if (note := int8_note(shapes)) else [])
-    if any(shape.types.get("a", "int8") not in INTEGER_TYPES for shape in shapes):
-        notes.append("Activations are taken to be quantized already: that step is not timed.")
+    notes = assumptions(shapes) + stand_in_notes(shapes, [form.encoding for form in outline.forms])
+    if any(
+        entry.shape.types.get("a", "int8") not in INTEGER_TYPES and entry.form.a_dtype in INTEGER_TYPES
+        for entry in outline.entries
+    ):
+        notes.append(
+            "Activations are taken to be quantized already: that step is not timed. An a_dtype of float32 times it."
+        )
     if any(shape.b_matrices > 1 for shape in shapes):
         notes.append(f"{PACKED_B} ONNX Runtime packs a batch of B in every call.")
     if any(each.onnxruntime for each in passes):

@@ -1,4 +1,4 @@
-"""A shape as something to run: its workload, and an op for it on random data."""
+"""A shape as something to run: an op on random data."""
 
 import math
 from functools import cached_property
@@ -13,50 +13,15 @@ from gemm.plan import Plan
 from gemm.spec import InputError
 
 from ...errors import ServiceError
-from ...importers.shapes import INTEGER_TYPES, Shape
-from ...schemas.model_tuning import ModelTuneRequest, ShapeWorkload
+from ...importers.shapes import Shape
 from ...schemas.run import WorkloadRequest
+from ...schemas.shape_workload import ShapeWorkload
 from ..workload import BYTE_DEVIATION, OUTPUT_DEVIATION, Requested
 
 REFUSALS = (ServiceError, ValidationError, InputError, MemoryError)  # of one shape; the job goes on with the others
 MODEL_PLAN = {"rule": "model"}
 _WORDS = ("per_tensor", "per_column", "per_call", "per_row")
-_FOR_FLOATS = {"a_scale": "per_row", "a_zero_point": "per_row", "b_scale": "per_column"}
-_FOR_BYTES = {"a_scale": "per_tensor", "b_scale": "per_column", "c_scale": "per_tensor"}
 _A_SCALE = 2**-6
-
-
-def workloads_of(request: ModelTuneRequest) -> list[ShapeWorkload]:
-    epilogue = request.model_dump(mode="json", include={"epilogue"})["epilogue"]
-    quant = request.quant.keywords() if request.quant else None
-    return [_workload(shape, quant, epilogue) for shape in request.shapes]
-
-
-def _workload(shape: Shape, quant: dict[str, Any] | None, epilogue: list[dict[str, Any]] | None) -> ShapeWorkload:
-    """The request's word first, then the file's, then the usual way to run such a layer in int8."""
-    c_type, bias = shape.types.get("c"), shape.bias
-    steps = shape.epilogue if epilogue is None else epilogue
-    if quant is not None:
-        if epilogue is None and not quant.keys() & {"a_scale", "b_scale"}:
-            steps = []  # there are no float values for the shape's steps to work on
-    elif shape.quant is not None:
-        quant = {str(key): value for key, value in shape.quant.items()}
-        if steps or quant.keys() & {"a_scale", "b_scale", "c_scale"}:
-            quant = {"a_scale": "per_row", "b_scale": "per_column"} | quant
-    elif c_type == "int32" and not steps:
-        quant = {}
-    elif c_type is None or c_type in INTEGER_TYPES:
-        quant, bias = dict(_FOR_BYTES), True
-    else:
-        quant = dict(_FOR_FLOATS)
-    if "c_scale" in quant and c_type in INTEGER_TYPES:
-        quant = {"out_dtype": c_type} | quant
-    dtypes = {}
-    for operand, file_type in (("a", shape.types.get("a")), ("b", shape.types.get("b"))):
-        zero_point = quant.get(f"{operand}_zero_point", 0)
-        unsigned = not isinstance(zero_point, str) and np.max(zero_point) > 127
-        dtypes[f"{operand}_dtype"] = "uint8" if unsigned or file_type == "uint8" else "int8"
-    return ShapeWorkload.model_validate({"quant": quant, "bias": bias, "epilogue": steps, **dtypes})
 
 
 class Layer:
@@ -64,8 +29,9 @@ class Layer:
         self.shape, self.workload, self.problem = shape, workload, shape.problem
         random = np.random.default_rng(0)
         quant = {key: self._stand_in(key, value, random) for key, value in workload.quant.items()}
+        fields = {"a_dtype": workload.a_dtype, "encoding": workload.b_dtype, "epilogue": workload.epilogue}
         request = WorkloadRequest.model_validate(
-            workload.model_dump(exclude={"bias"}) | {"quant": quant, "threads": threads}
+            fields | {"quant": None if workload.encoding.is_grouped else quant, "threads": threads}
         )
         bias = random.integers(-4096, 4096, (self.problem.multi, shape.n), np.int32) if workload.bias else None
         asked = Requested(request, self.problem, bias=bias)

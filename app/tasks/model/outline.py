@@ -1,7 +1,7 @@
 """What a job holds, and where its time is predicted to go. Nothing here is measured, so every worker agrees."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gemm.cpu import host
@@ -9,9 +9,11 @@ from gemm.plan import Plan, choose
 from gemm.plan.cost import Rates, estimate
 from gemm.spec import Workload
 
+from ...errors import from_exception
 from ...importers.shapes import Shape
-from ...schemas.model_tuning import ModelTuneRequest, ShapeWorkload
-from .layer import workloads_of
+from ...schemas.model_tuning import ModelTuneRequest
+from ...schemas.shape_workload import ShapeWorkload, is_cold
+from .layer import REFUSALS
 
 SEARCH_SHARE = 0.75  # of the budget; the passes get the rest
 LEAST_SEARCH_S = 0.25
@@ -22,12 +24,16 @@ LEAST_CALLS = 12  # a search that cannot make this many calls shows nothing
 class Entry:
     index: int  # in the request
     shape: Shape
-    workload: ShapeWorkload
-    cold: bool
+    form: ShapeWorkload
+    workload: Workload
     plan: Plan  # the cost model's
 
+    @property
+    def cold(self) -> bool:
+        return self.workload.cold
+
     def predicted_s(self, rates: Rates | None = None) -> float:
-        return estimate(Workload(self.shape.problem, cold=self.cold), self.plan, host(), rates)
+        return estimate(self.workload, self.plan, host(), rates)
 
 
 @dataclass(frozen=True)
@@ -43,19 +49,28 @@ class Group:
 
 
 class Outline:
+    """`entries` are the shapes that can run, and `refused` has the reason for each other, by index."""
+
     def __init__(self, payload: dict[str, Any]) -> None:
         self.request = request = ModelTuneRequest.model_validate(payload)
         cpu = host()
         self.threads = request.threads or cpu.cores
+        self.forms = [request.workload_for(shape) for shape in request.shapes]
+        self.refused: dict[int, str] = {}
+        workloads: dict[int, Workload] = {}
         weight_bytes: Counter[str] = Counter()
-        for shape in request.shapes:
-            weight_bytes[shape.phase] += shape.count * shape.weight_bytes
+        for index, shape in enumerate(request.shapes):
+            try:
+                workloads[index] = self.forms[index].workload(shape.problem, self.threads)
+                weight_bytes[shape.phase] += shape.count * workloads[index].weight_bytes
+            except REFUSALS as error:
+                self.refused[index] = str(from_exception(error))
         self.entries: list[Entry] = []
         self.phases: dict[str, list[Entry]] = {}
-        for index, (shape, workload) in enumerate(zip(request.shapes, workloads_of(request), strict=True)):
-            cold = weight_bytes[shape.phase] > (cpu.l3_bytes or cpu.l2_bytes)
-            plan = choose(Workload(shape.problem, threads=self.threads), cpu)
-            self.entries.append(Entry(index, shape, workload, cold, plan))
+        for index, warm in workloads.items():
+            shape = request.shapes[index]
+            workload = replace(warm, cold=is_cold(weight_bytes[shape.phase], cpu))
+            self.entries.append(Entry(index, shape, self.forms[index], workload, choose(workload, cpu)))
             self.phases.setdefault(shape.phase, []).append(self.entries[-1])
 
     def groups(self) -> list[Group]:
@@ -69,7 +84,7 @@ class Outline:
         for entry in sorted(self.entries, key=lambda entry: -weights[entry.index]):
             shape = entry.shape
             sizes = (shape.m - 1).bit_length(), shape.n, shape.k, shape.batch, shape.b_matrices
-            alike.setdefault((sizes, entry.cold, entry.workload.model_dump_json()), []).append(entry)
+            alike.setdefault((sizes, entry.cold, entry.form.model_dump_json()), []).append(entry)
         groups = [Group(entries, sum(weights[entry.index] for entry in entries)) for entries in alike.values()]
         return sorted(groups, key=lambda group: -group.weight)
 

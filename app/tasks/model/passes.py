@@ -55,7 +55,7 @@ def sample(entries: Sequence[Entry], seconds: float) -> tuple[dict[int, int], fl
     rates = calibrate()
     call_s = {entry.index: entry.predicted_s(rates) for entry in entries}
     total_s = sum(call_s[entry.index] * entry.shape.count for entry in entries)
-    weight_bytes = sum(entry.shape.count * entry.shape.weight_bytes for entry in entries)
+    weight_bytes = sum(entry.shape.count * entry.workload.weight_bytes for entry in entries)
     part = min(1, max(seconds, UNSAMPLED_S) / total_s, SAMPLE_WEIGHT_BYTES / weight_bytes)
     part = max(part, min(1, beyond_caches_bytes(host()) / weight_bytes)) if entries[0].cold else part
     part = min(part, MOST_CALLS / sum(entry.shape.count for entry in entries))
@@ -63,7 +63,7 @@ def sample(entries: Sequence[Entry], seconds: float) -> tuple[dict[int, int], fl
     used_bytes, used_s, covered_s = 0, 0.0, 0.0
     for entry in sorted(entries, key=lambda entry: -call_s[entry.index] * entry.shape.count):
         shape, count = entry.shape, math.ceil(entry.shape.count * part)
-        needed_bytes = (count + 1) * shape.weight_bytes + shape.batch * shape.m * (shape.k + 8 * shape.n)
+        needed_bytes = (count + 1) * entry.workload.weight_bytes + shape.batch * shape.m * (shape.k + 8 * shape.n)
         needed_s = count * call_s[entry.index]
         fits = used_bytes + needed_bytes <= MOST_BYTES and used_s + needed_s <= 2 * max(seconds, 1, part * total_s)
         if fits or not calls:
@@ -113,7 +113,9 @@ class PassTimer:
         figures = PassFigures(np.array(order), scale, changed, before=turns[0], after=turns[1])
         for index, own in figures.shapes.items():
             self.outcomes[index] |= own
-        weight_bytes = sum(layer.shape.count * layer.shape.weight_bytes for layer in layers.values())
+        weight_bytes = sum(
+            entry.shape.count * entry.workload.weight_bytes for entry in entries if entry.index in layers
+        )
         runtime = []
         for rival, turn in zip(rivals, turns[2:], strict=True):
             ratios = turn[:, 0] / turns[1].sum(axis=1)
@@ -149,7 +151,7 @@ class PassTimer:
             self._check_in()
             self._control.expect(calls[entry.index] * entry.shape.problem.macs)
             try:
-                layer = Layer(entry.shape, entry.workload, self._threads)
+                layer = Layer(entry.shape, entry.form, self._threads)
                 plans = MODEL_PLAN, winners.get(entry.index, MODEL_PLAN)
                 bound[entry.index] = [layer.bind_copy(*plans) for _ in range(calls[entry.index])]
             except REFUSALS as error:
@@ -183,10 +185,15 @@ class PassTimer:
 
     def _rivals(self, calls: Sequence[Layer]) -> list[onnx_runtime.RuntimeGraph]:
         """With int8 weights, as it is usually run; and where that is not exact, with uint8 weights too."""
+        if any(layer.a.dtype.kind == "f" for layer in calls):
+            return []
         if not onnx_runtime.is_installed():
             self.notes.append("To compare with ONNX Runtime, install gemmtune's extra `models`")
             return []
-        if sum(layer.shape.weight_bytes for layer in calls) > onnx_runtime.MOST_WEIGHT_BYTES:
+        if (
+            sum(layer.problem.multi * layer.problem.k * layer.problem.n for layer in calls)
+            > onnx_runtime.MOST_WEIGHT_BYTES
+        ):
             self.notes.append("The weights are too large for a comparison with ONNX Runtime.")
             return []
         rivals: list[onnx_runtime.RuntimeGraph] = []

@@ -65,7 +65,7 @@ def search(payload: dict[str, Any], control: Control, share: int = 0, shares: in
 
 def _search_shape(entry: Entry, threads: int, budget_s: float, progress: Callable[[Any], bool]) -> dict[str, Any]:
     try:
-        layer = Layer(entry.shape, entry.workload, threads)
+        layer = Layer(entry.shape, entry.form, threads)
         options: dict[str, Any] = {
             "batch": layer.problem.batch,
             "a_dtype": layer.a.dtype,
@@ -83,7 +83,7 @@ class SavedSearches:
     """Those of one request on this kind of machine, whatever its budget. They go when the job ends, or after a week."""
 
     def __init__(self, outline: Outline) -> None:
-        shapes = [(entry.shape.model_dump(), entry.workload.model_dump()) for entry in outline.entries]
+        shapes = [(entry.shape.model_dump(), entry.form.model_dump()) for entry in outline.entries]
         self._folder = home() / "unfinished" / f"{FORMAT}-{digest([shapes, outline.threads, this_machine()])}"
         for folder in self._folder.parent.glob("*"):
             with contextlib.suppress(OSError):
