@@ -13,7 +13,7 @@ from gemm.tune.calibration import stored_rates
 
 from .. import limits
 from ..errors import ServiceError, blaming, from_exception, refusal
-from ..importers import Shape
+from ..importers.shapes import Shape, stood_in_for
 from ..schemas.host import describe_cpu
 from ..schemas.model_plan import (
     HOST,
@@ -26,12 +26,10 @@ from ..schemas.model_plan import (
     PredictedPhase,
     PredictedProduct,
 )
-from ..schemas.model_tuning import ModelTuneRequest
+from ..schemas.shape_workload import is_cold, workload_of
 from ..schemas.shapes import NotCovered
 from ..settings import Settings
 from ..store.database import Database
-from ..tasks.model.layer import workloads_of
-from ..tasks.model.workloads import is_cold, stands_in_as_int8, workload_of
 from .measured import Measurements
 
 MOST_PREDICTIONS = 10_000
@@ -108,9 +106,9 @@ def _check(request: ModelPlanRequest, candidates: list[_Candidate], settings: Se
 
 def _products(shapes: list[Shape]) -> tuple[list[_Product], list[NotCovered]]:
     products, refused = [], []
-    for index, (shape, timed) in enumerate(zip(shapes, workloads_of(ModelTuneRequest(shapes=shapes)), strict=True)):
+    for index, shape in enumerate(shapes):
         try:
-            products.append(_Product(index, shape.count, workload_of(shape, timed)))
+            products.append(_Product(index, shape.count, workload_of(shape)))
         except (ServiceError, ValidationError, InputError) as error:
             refused.append(
                 NotCovered(
@@ -172,8 +170,9 @@ def _summed(threads: int, calls: list[tuple[int, PredictedProduct]]) -> Predicte
 
 def _assumed(shapes: list[Shape], cpus: list[PredictedCpu]) -> list[str]:
     sentences = list(dict.fromkeys(sentence for shape in shapes for sentence in shape.assumed))
-    if others := sorted({shape.types["b"] for shape in shapes if stands_in_as_int8(shape)}):
-        sentences.append(f"Weights in {', '.join(others[:12])} have no kernels, and are predicted as int8.")
+    for dtype, others in stood_in_for(shapes).items():
+        why = " have no kernels, and" * (dtype == "int8")
+        sentences.append(f"Weights in {others}{why} are predicted as {dtype}.")
     return sentences + [WARM] * any(phase.weights == "warm" for cpu in cpus for phase in cpu.phases)
 
 

@@ -95,8 +95,9 @@ class Shape(BaseModel):
         return self.count * self.batch * self.m * self.n * self.k
 
 
-def _stood_in_for(shapes: list[Shape], encodings: list[Encoding]) -> dict[str, str]:
-    """For each type that these encodings put in the place of others, those others."""
+def stood_in_for(shapes: list[Shape], encodings: list[Encoding] | None = None) -> dict[str, str]:
+    """For each type that takes the place of others, those others. Each shape is taken in its nearest, unless told."""
+    encodings = encodings or [shape.nearest_encoding or Encoding() for shape in shapes]
     others: dict[str, set[str]] = {}
     for shape, taken in zip(shapes, encodings, strict=True):
         named, own = shape.types.get("b", "int8"), shape.encoding
@@ -106,11 +107,10 @@ def _stood_in_for(shapes: list[Shape], encodings: list[Encoding]) -> dict[str, s
 
 
 def stand_in_notes(shapes: list[Shape], encodings: list[Encoding] | None = None) -> list[str]:
-    """What to tell a user whose weights are timed in another type: in `encodings`, or else in the nearest."""
-    encodings = encodings or [shape.nearest_encoding or Encoding() for shape in shapes]
+    """What to tell a user whose weights are timed in another type."""
     return [
         f"Weights in {others} are timed as {dtype}: the timings are not those of the file's own type."
-        for dtype, others in _stood_in_for(shapes, encodings).items()
+        for dtype, others in stood_in_for(shapes, encodings).items()
     ]
 
 
@@ -124,5 +124,5 @@ def export_warnings(shapes: list[Shape], encodings: list[Encoding]) -> list[str]
     return assumptions(shapes) + [
         f"The kernels take {dtype} weights where the model's are in {others}. Those must be quantized to "
         f"{dtype} before they are packed, which changes their size and the results."
-        for dtype, others in _stood_in_for(shapes, encodings).items()
+        for dtype, others in stood_in_for(shapes, encodings).items()
     ]
