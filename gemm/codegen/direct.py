@@ -39,7 +39,9 @@ def direct_function(
     It does one strip of columns. `rows` is whole tiles, at least one, and `rows_are_even` holds.
     """
     method, panel, height, width = kernel.method, kernel.isa.layout.width, kernel.out_height, kernel.out_width
-    f = module.function("direct", [PTR, PTR, I64, PTR, I64, PTR, *[I64] * 5], attributes=method.function_attributes)
+    f = module.function(
+        f"{prefix}direct", [PTR, PTR, I64, PTR, I64, PTR, *[I64] * 5], attributes=method.function_attributes
+    )
     block, a, a_row_stride, b, panel_stride, records, multi, first_row, rows, first_column, depth = f.parameters
     args = Args(block).within(prefix)
     first = multi * args.integer("n_padded") + first_column

@@ -70,7 +70,7 @@ class MatMulSpec:
     outputs: tuple[OutputSpec, ...]
     prefetch: int = 0
     whole: bool = True  # false leaves the inner loops out, and takes their addresses as arguments
-    direct: bool = False  # also has the code of direct.py, for the one output
+    direct: bool = False  # also has the code of direct.py, for each output
 
     @property
     def inner(self) -> MultiplySpec:
@@ -139,15 +139,17 @@ class _Item:
             for i, o in enumerate(spec.outputs)
         ]
         with self._each_k_block() as block:
-            done = self._direct(block, finishers[0]) if spec.direct else zero
+            done, *others = [self._direct(block, *each) for each in enumerate(finishers)] if spec.direct else [zero]
+            done = sum(others, done)
             with f.when(done < self._columns):
                 self._multiply(block, zero, done, self._columns)
         for index, name in enumerate(finishers):
-            is_own = self._reached[index]
-            if index + 1 < len(finishers):
-                is_own &= ~self._reached[index + 1]
-            with f.when(is_own & (done < self._columns)):
+            with f.when(self._is_of_output(index) & (done < self._columns)):
                 self._finish(name, zero, done, self._columns)
+
+    def _is_of_output(self, index: int) -> Value:
+        is_last = index + 1 == len(self._reached)
+        return self._reached[index] if is_last else self._reached[index] & ~self._reached[index + 1]
 
     @contextmanager
     def _each_k_block(self) -> Iterator[_KBlock]:
@@ -173,15 +175,16 @@ class _Item:
             b = self._b + self._layout.column_bytes(first_k) * self._layout.width
             yield _KBlock(a, a_row_stride, b, first_k, padded_depth)
 
-    def _direct(self, block: _KBlock, finisher: str) -> Value:
-        """Does whole strips of columns to their end, if it can, and returns how many columns that was."""
-        f, args, spec, (output,) = self._f, self._args, self._spec, self._spec.outputs
-        direct = direct_function(f.module, output_prefix(0), spec.kernel, spec.a, output, spec.prefetch)
+    def _direct(self, block: _KBlock, index: int, finisher: str) -> Value:
+        """Does whole strips of columns to their end, if it can and they are this output's. Returns how many."""
+        f, args, spec, output = self._f, self._args, self._spec, self._spec.outputs[index]
+        direct = direct_function(f.module, output_prefix(index), spec.kernel, spec.a, output, spec.prefetch)
         height, width = spec.kernel.out_height, spec.kernel.out_width
         can = (
-            (args.integer("k_block") >= self._k)
+            self._is_of_output(index)
+            & (args.integer("k_block") >= self._k)
             & (self._rows >= height)
-            & rows_are_even(args, output_prefix(0), output)
+            & rows_are_even(args, output_prefix(index), output)
         )
         rows, columns = self._rows // height * height, can.select(self._columns // width * width, 0)
         with f.loop(0, columns, width) as strip:

@@ -65,7 +65,7 @@ def product_launch(group: Group, types: Types, stored: set[str], cpu: Cpu, plan:
         kernel, plan, workload.problem, [node.layer.n for node in group.products]
     )
     # The kernel itself sees whether K is one block, so that a plan's blocks need no code of their own.
-    is_dense = len(outputs) == 1 and not outputs[0].strided and not (outputs[0].chain and outputs[0].chain.is_strided)
+    is_dense = not any(output.strided or (output.chain and output.chain.is_strided) for output in outputs)
     direct = is_dense and goes_direct(kernel, workload, workload.problem.k)
     spec = MatMulSpec(kernel, a_spec, tuple(outputs), plan.prefetch, direct=direct)
     threads, work = min(plan.threads, items), workload.problem.macs

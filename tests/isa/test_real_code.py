@@ -104,5 +104,5 @@ def test_sme_needs_no_sve_outside_streaming_mode(triple, tmp_path):
 @pytest.mark.parametrize(("cpu", "isa"), [form for form in FORMS if form[1].methods[0].finishes_tiles], ids=label)
 def test_a_tile_that_is_finished_in_its_registers_spills_nothing_in_its_loop(cpu, isa):
     spec = dataclasses.replace(product_spec(isa.kernels[0]), outputs=(OutputSpec("onnx", 0),), direct=True, whole=False)
-    (loop,) = inner_loops(assembly(spec.build()), "direct")
+    (loop,) = inner_loops(assembly(spec.build()), "out0.direct")
     assert not re.search(STACK[cpu.arch], "\n".join(loop))
