@@ -10,8 +10,6 @@ from ..common import pinned
 from .layout import QUAD, PackedStep
 from .method import A_MINUS_SUM, A_START, B_ZERO_POINT, GroupedMethod, Step
 
-Tiles = tuple[tuple[int, int], ...]
-
 _BIAS, _BIAS_BITS = 1.5 * 2**23, 0x4B400000  # an integer that is added to the bits is added to the float
 _DECODING = {4: 1.0, 5: 1.9, 6: 1.5, 8: 0.0}  # instructions for a quad of codes, by their bits
 

@@ -47,6 +47,7 @@ class Step(Protocol):
         """One of the method's `b_words`, with a lane for each of an accumulator's."""
 
 
+Tiles = tuple[tuple[int, int], ...]
 Start = Callable[[int, int], Value | None]  # for a row and a vector, what its integer sum is added to
 
 

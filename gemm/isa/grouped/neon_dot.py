@@ -9,9 +9,9 @@ from gemm.spec.encoding import Encoding
 
 from ..arm import Neon, Plain
 from ..common import pinned
-from .arm import ArmMethod, Tiles, load_anew
+from .arm import ArmMethod, load_anew
 from .layout import QUAD
-from .method import GroupedMethod, Start, Step
+from .method import GroupedMethod, Start, Step, Tiles
 
 _MOST_HELD_ROWS = 2  # whose codes stay in registers for the whole step; more rows are loaded again for each sweep
 
