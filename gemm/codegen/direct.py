@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from gemm.ir import CACHE_LINE, I32, I64, PTR, Args, Module, Value, join
 from gemm.isa import Kernel
+from gemm.isa.common import pinned
 from gemm.plan.scratch import RECORD_BYTES
 
 from .chain import chain_on_rows
@@ -34,47 +35,62 @@ def rows_are_even(block: Args, prefix: str, spec: OutputSpec) -> Value:
 def direct_function(
     module: Module, prefix: str, kernel: Kernel, a_spec: InputSpec, spec: OutputSpec, prefetch: int
 ) -> str:
-    """direct(args, a, a_row_stride, b, panel_stride, records, multi, first_row, rows, first_column, depth)
+    """direct(args, a, a_row_stride, b, panel_stride, records, multi, first_row, rows, first_column, columns, depth)
 
-    It does one strip of columns. `rows` is whole tiles, at least one, and `rows_are_even` holds.
+    `rows` and `columns` are whole tiles, at least one of each, and `rows_are_even` holds.
     """
     method, panel, height, width = kernel.method, kernel.isa.layout.width, kernel.out_height, kernel.out_width
-    f = module.function(
-        f"{prefix}direct", [PTR, PTR, I64, PTR, I64, PTR, *[I64] * 5], attributes=method.function_attributes
+    parameters = [PTR, PTR, I64, PTR, I64, PTR, *[I64] * 6]
+    f = module.function(f"{prefix}direct", parameters, attributes=method.function_attributes)
+    block, a, a_row_stride, b, panel_stride, records, multi, first_row, rows, first_column, columns, depth = (
+        f.parameters
     )
-    block, a, a_row_stride, b, panel_stride, records, multi, first_row, rows, first_column, depth = f.parameters
     args = Args(block).within(prefix)
     first = multi * args.integer("n_padded") + first_column
     stage = output_stage(args, first, kernel, a_spec, spec, adds_column_terms=False)
-    store_in_row = _stores(args, spec, multi)
+    store_in_row, column_terms = _stores(args, spec, multi), args.pointer("column_terms") + first * 4
     tiles = Tiles(f, kernel, a_row_stride if a_spec.in_place else None, depth, prefetch)
-    panels = [b + panel_stride * index for index in range(width // panel)]
+    fetched_columns = CACHE_LINE // kernel.isa.layout.k_step  # by one tile, which fetches a line in each turn
 
-    line_share = CACHE_LINE // kernel.isa.layout.k_step
-    terms = method.spread((args.pointer("column_terms") + first * 4).load(I32 * width))
-    starts = f.stack(terms.type.nbytes, 16)
-    starts.store(terms)
-
-    with f.loop(0, rows, height, nonempty=True) as each:
-        sums = []
-        for index, zero in enumerate(method.zeros(f, height, width)):
-            # Volatile, or LLVM would load each once and copy it, which takes the pipes that multiply.
-            address = starts + 4 * method.lanes * index % terms.type.nbytes
-            sums.append(f.emit(zero.type, f"load volatile {zero.type}, {address}, align 16"))
-        # The first tiles each fetch a part of the next strip, which follows this one.
-        part = (each.index // height).min(width // line_share - 1)
-        wanted = b + (part * line_share + width) * depth
-        sums = tiles.add_products(height, a + each.index * tiles.bytes_per_row, panels, sums, wanted)
-        vectors: dict[int, list[Value]] = {row: [] for row in range(height)}
-        for row, _, vector in method.results(f, height, width, sums):
-            vectors[row].append(vector)
-        for row, parts in vectors.items():
-            finish = stage(records + (each.index + row) * RECORD_BYTES)
-            store, per_panel = store_in_row(first_row + each.index + row), len(parts) * panel // width
-            for index in range(width // panel):
-                values = finish(join(parts[index * per_panel :][:per_panel]), f.integer(index * panel))
-                store(first_column + index * panel, values)
+    with f.loop(0, columns, width, nonempty=True) as strip:
+        panels = [b + (strip.index * depth + panel_stride * index) for index in range(width // panel)]
+        starting_sums = _starting_sums(kernel, (column_terms + strip.index * 4).load(I32 * width))
+        with f.loop(0, rows, height, nonempty=True) as tile:
+            # The first tiles each fetch a part of the next strip, which follows this one.
+            part = (tile.index // height).min(width // fetched_columns - 1)
+            wanted = panels[0] + (part * fetched_columns + width) * depth
+            sums = tiles.add_products(height, a + tile.index * tiles.bytes_per_row, panels, starting_sums(), wanted)
+            for row, row_sums in enumerate(_by_row_and_panel(kernel, sums)):
+                finish = stage(records + (tile.index + row) * RECORD_BYTES)
+                store = store_in_row(first_row + tile.index + row)
+                for index, panel_sums in enumerate(row_sums):
+                    at = strip.index + index * panel
+                    store(first_column + at, finish(panel_sums, at))
     return f.name
+
+
+def _starting_sums(kernel: Kernel, column_terms: Value) -> Callable[[], list[Value]]:
+    """Keeps a strip's terms as accumulators hold them, for each tile to load."""
+    f, method, spread = column_terms.f, kernel.method, kernel.method.spread(column_terms)
+    kept = f.stack(spread.type.nbytes, 16)
+    for first in range(0, spread.type.lanes, method.lanes):
+        (kept + 4 * first).store(pinned(spread.part(first, method.lanes)))
+
+    def load() -> list[Value]:
+        """Volatile, or LLVM would load each once and copy it, which takes the pipes that multiply."""
+        zeros = method.zeros(f, kernel.out_height, kernel.out_width)
+        places = (kept + 4 * method.lanes * index % spread.type.nbytes for index in range(len(zeros)))
+        return [f.emit(zeros[0].type, f"load volatile {zeros[0].type}, {place}, align 16") for place in places]
+
+    return load
+
+
+def _by_row_and_panel(kernel: Kernel, sums: list[Value]) -> list[list[Value]]:
+    height, width, panel = kernel.out_height, kernel.out_width, kernel.isa.layout.width
+    vectors: list[list[list[Value]]] = [[[] for _ in range(width // panel)] for _ in range(height)]
+    for row, column, vector in kernel.method.results(sums[0].f, height, width, sums):
+        vectors[row][column // panel].append(vector)
+    return [[join(parts) for parts in row] for row in vectors]
 
 
 def _stores(args: Args, spec: OutputSpec, multi: Value) -> Callable[[Value], Store]:

@@ -187,12 +187,14 @@ class _Item:
             & rows_are_even(args, output_prefix(index), output)
         )
         rows, columns = self._rows // height * height, can.select(self._columns // width * width, 0)
-        with f.loop(0, columns, width) as strip:
-            where = self._multi, self._first_row, rows, self._first_column + strip.index
-            operands = block.a, block.a_row_stride, *self._panels(block, strip.index), self._records
+        # The last rows meet each strip while it is in cache.
+        at_once = (rows < self._rows).select(f.integer(width), columns)
+        with f.loop(0, columns, at_once) as strips:
+            operands = block.a, block.a_row_stride, *self._panels(block, strips.index), self._records
+            where = self._multi, self._first_row, rows, self._first_column + strips.index, at_once
             f.call(VOID, direct, args.block, *operands, *where, block.depth)
-            with f.when(rows < self._rows):  # while the strip is in cache
-                self._multiply(block, rows, strip.index, strip.index + width)
+            with f.when(rows < self._rows):
+                self._multiply(block, rows, strips.index, strips.index + width)
         with f.when((rows < self._rows) & (columns > 0)):
             self._finish(finisher, rows, f.integer(0), columns)
         return columns

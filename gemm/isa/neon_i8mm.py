@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gemm.cpu import Cpu
-from gemm.ir import I64, Function, Target, Value
+from gemm.ir import I32, I64, Function, Target, Value
 
 from .arm import ArmMethod, TwoLanesPerColumn, macs_per_cycle
 from .description import Isa, Layout, Step
@@ -23,7 +23,7 @@ class Squares(ArmMethod):
     b_cost: float = 0.3
 
     def spread(self, columns: Value) -> Value:
-        return columns.view(I64).shuffle(pair // 2 for pair in range(columns.type.lanes))
+        return columns.view(I64).shuffle(pair // 2 for pair in range(columns.type.lanes)).view(I32)
 
     def step(self, step: Step, sums: list[Value]) -> list[Value]:
         registers = self.registers
