@@ -78,8 +78,9 @@ class Model:
 
     def inputs(self, tokens: int) -> Arrays:
         """Of a real text. One token of a decoder follows others; their cache is noise, which takes as long."""
-        tokenizer = Tokenizer.from_file(hf_hub_download(self.repository, "tokenizer.json")).compile()
-        paragraphs = (tokenizer.encode(text, padding=None).ids for text in PASSAGE.split("\n\n") * 2)
+        described = json.loads(Path(hf_hub_download(self.repository, "tokenizer.json")).read_bytes())
+        tokenizer = Tokenizer.from_str(json.dumps(described | {"padding": None}))
+        paragraphs = (tokenizer.encode(text).ids for text in PASSAGE.split("\n\n") * 2)
         ids = np.array([[id for paragraph in paragraphs for id in paragraph][:tokens]], np.int64)
         assert ids.size == tokens
         if not self.is_decoder:
