@@ -11,6 +11,7 @@ _ARCHITECTURES = {
     "neoverse-v1": "armv8.4-a+dotprod+fp16+i8mm+sve",
     "neoverse-v2": "armv9-a+dotprod+fp16+i8mm+sve2",
 }
+_GCC_NAMES = {"neoverse-v2": "demeter"}  # in GCC 12
 
 
 def folder_of(installed: Path, core: str) -> Path:
@@ -32,8 +33,7 @@ def build(installed: Path, core: str) -> None:
         "CMAKE_SYSTEM_PROCESSOR": "aarch64",
         "CMAKE_C_COMPILER": "aarch64-linux-gnu-gcc",
         "CMAKE_CXX_COMPILER": "aarch64-linux-gnu-g++",
-        "CMAKE_CXX_FLAGS": f"-mtune={core}",
-        "CMAKE_C_FLAGS": f"-mtune={core}",
+        **dict.fromkeys(("CMAKE_C_FLAGS", "CMAKE_CXX_FLAGS"), f"-mtune={_GCC_NAMES.get(core, core)}"),
         "GGML_CPU_ARM_ARCH": _ARCHITECTURES[core],
         **dict.fromkeys(("GGML_NATIVE", "GGML_OPENMP", "LLAMA_BUILD_COMMON", "LLAMA_BUILD_APP"), "OFF"),
     }
