@@ -80,6 +80,7 @@ class Costs(NamedTuple):
     tile: float = 14
     stored_vector: float = 1  # of a tile's sums
     sums_passes: float = 1  # times that a k block visits each sum
+    decodes_b: bool = False  # its `b_cost` is of instructions that rebuild codes and scales
     multiplies: float = 1  # that it does for each of the product's
     b_reads: float = 1  # bytes that a tile reads for each byte of packed B
 

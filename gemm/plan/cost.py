@@ -184,5 +184,7 @@ def _macs_per_k(kernel: Kernel, height: int, core: CoreCosts) -> float:
     method, sums = kernel.method, height * kernel.out_width
     arithmetic = sums * method.costs.multiplies / method.speed
     loss = sums / method.efficiency(height, kernel.out_width) - arithmetic
+    if method.costs.decodes_b:  # that is arithmetic, which no core hides as it does a load
+        return arithmetic + loss
     is_thin = height <= method.row_step and not method.limits.forms_b
     return arithmetic + loss * (core.thin_operand_fetch if is_thin else core.operand_fetch)

@@ -193,7 +193,14 @@ class GroupedMethod(Method):
     @property
     def costs(self) -> Costs:
         formed = 1.5 * self.operand_count / (self.layout.step * self.columns) * self.unpacks
-        return Costs(packed_value=2.5 / self.lanes + 0.4, packed_row=40, formed_value=formed, tile=25, stored_vector=2)
+        return Costs(
+            packed_value=2.5 / self.lanes + 0.4,
+            packed_row=40,
+            formed_value=formed,
+            tile=25,
+            stored_vector=2,
+            decodes_b=True,
+        )
 
     @property
     def limits(self) -> Limits:
