@@ -42,6 +42,12 @@ def test_every_snippet_runs_in_a_plain_install(ui):
         expect(ui.card("Request")).to_contain_text("shapes" if view == "model" else '"m":3')
         for reply in replies_to_snippet(ui):
             assert ui.service.ok(f"/v1/jobs/{reply['id']}/cancel", {})["request"] == job["request"]
+    ui.open(f"history/slower?before=job:{model['id']}&after=job:{model['id']}")
+    expect(ui.card("Request")).to_contain_text("v1/compare")
+    assert all(reply["verdict"] for reply in replies_to_snippet(ui))
+    ui.open("cpus?cpu=graviton3&threads=1")
+    ui.button("Use an example").click()
+    assert all(reply["cpus"] for reply in replies_to_snippet(ui))
 
 
 def examples_in(document):

@@ -116,7 +116,9 @@ def test_the_steps_are_those_that_the_service_describes(ui):
         "fields": [{"name": "pitch", "title": "Pitch", "kind": "integer", "required": True}],
     }
     ui.page.route("**/v1/steps", lambda route: route.fulfill(json={"items": [*kinds, made_up]}))
-    page = ui.open("try?m=4&n=64&k=256&threads=1&run_s=0.01&encoding=Q4_K&a_dtype=float16")
+    page = ui.open("try?m=4&n=64&k=256&threads=1&run_s=0.01")
+    ui.field("Weights").select_option("Q4_K")
+    ui.field("Type of A").select_option("float16")
     ui.button("Add elementwise").click()
     expect(ui.field("Step").locator("option")).to_have_text([kind["title"] for kind in (*kinds, made_up)])
     ui.field("Step").select_option("sing")

@@ -3,11 +3,13 @@
 import { startRouter } from "./router.js";
 import { startTheme } from "./theme.js";
 import { startToken } from "./token.js";
+import { whichCpu } from "./views/cpus/page.js";
 import { compareMachines } from "./views/history/compare-machines.js";
 import { compareRuns } from "./views/history/compare-runs.js";
 import { oneRun } from "./views/history/run.js";
 import { runs } from "./views/history/runs.js";
 import { oneShape } from "./views/history/shape.js";
+import { gotSlower } from "./views/history/slower.js";
 import { winners } from "./views/history/winners.js";
 import { machines } from "./views/machines.js";
 import { modelJob } from "./views/model/job.js";
@@ -26,11 +28,13 @@ startRouter({
   model: modelUpload,
   "model/:id": modelJob,
   "optimize/:id": optimizeJob,
+  cpus: whichCpu,
   history: runs,
   "history/run/:id": oneRun,
   "history/winners": winners,
   "history/shape": oneShape,
   "history/compare": compareRuns,
+  "history/slower": gotSlower,
   "history/machines": compareMachines,
   machines,
 });

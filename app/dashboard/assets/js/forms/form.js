@@ -9,9 +9,9 @@ import { placeRefusal } from "./refusals.js";
 const TYPING_PAUSE_MS = 120;
 
 /**
- * A question is { ask(values, signal), into?, calls? }. What `ask` gives goes `into` that answerSlot, and `calls` has
- * the form's name for each field that the request names otherwise. `live` is the question that follows the typing.
- * `actions` are those behind buttons; each also has a `label`, and may say what it is `doing` or that it `isMinor`.
+ * A question is { ask(values, signal), into?, doing?, calls? }. What `ask` gives goes `into` that answerSlot, `doing` is
+ * shown meanwhile, and `calls` has the form's name for each field that the request names otherwise.
+ * `live` is the question that follows the typing. `actions` are those behind buttons, with a `label` and maybe `isMinor`.
  * `ontexts` gets the fields' texts, right or wrong, for the URL. `fieldFor(fault)` places what names no field.
  */
 export function formOf({ selector, label, fields, signal, live, actions = [], ontexts, fieldFor }, ...children) {
@@ -40,9 +40,10 @@ export function formOf({ selector, label, fields, signal, live, actions = [], on
     return () => JSON.stringify(texts()) === now;
   }
 
-  async function put({ ask, into, calls }, signal, retry) {
+  async function put({ ask, into, calls, doing }, signal, retry) {
     const [values, isCurrent] = [read(), asItStands()];
     if (!values) return;
+    const waiting = doing && status.appendChild(loading(doing));
     try {
       const answer = await ask(values, signal);
       if (!signal.aborted) into?.show(answer, isCurrent);
@@ -50,6 +51,8 @@ export function formOf({ selector, label, fields, signal, live, actions = [], on
       if (signal.aborted) return;
       const isPlaced = isCurrent() && placeRefusal(error, { form, fields, calls, fieldFor });
       if (!isPlaced) fill(status, failure(error, retry));
+    } finally {
+      waiting?.remove();
     }
   }
 
@@ -67,9 +70,7 @@ export function formOf({ selector, label, fields, signal, live, actions = [], on
 
   async function act(action) {
     await refresh();
-    const waiting = action.doing && status.appendChild(loading(action.doing));
     await put(action, signal);
-    waiting?.remove();
     if (firstWrong()) firstWrong().focus();
     else (status.firstChild ?? action.into)?.scrollIntoView({ block: "nearest" });
   }

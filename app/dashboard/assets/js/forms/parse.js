@@ -18,6 +18,11 @@ export const number = (text) => (isNumber(text) ? Number(text) : refuse("Enter a
 export const positive = (text) =>
   isNumber(text) && Number(text) > 0 ? Number(text) : refuse("Enter a number above 0.");
 
+export const percentage = (text) =>
+  isNumber(text) && Number(text) >= 0 && Number(text) < 100
+    ? Number(text)
+    : refuse("Enter a number from 0 to under 100.");
+
 export const integer = (text) => (/^[+-]?\d{1,15}$/.test(text) ? Number(text) : refuse("Enter a whole number."));
 
 export function whole(text) {

@@ -9,7 +9,8 @@ function fieldOf(fault, fields) {
   const words = wordsOf(fault.field);
   const holder = fields.find((each) => each.fieldAt && each.name === words[0]);
   if (holder) return holder.fieldAt(wordsOf(fault.part ?? fault.field).slice(1), fault);
-  const named = fields.filter((each) => words.includes(each.name));
+  const isPath = fault.field.includes(".");
+  const named = fields.filter((each) => (isPath ? words[0] === each.name : words.includes(each.name)));
   return named.toSorted((a, b) => b.read() - a.read())[0];
 }
 
@@ -22,7 +23,8 @@ function withLabels(message, form) {
 /** Whether each fault of the error found its field. */
 export function placeRefusal(error, { form, fields, calls = {}, fieldFor }) {
   const placed = (error.errors ?? []).map((fault) => {
-    const field = fieldFor?.(fault) || fieldOf({ ...fault, field: calls[fault.field] ?? fault.field }, fields);
+    const field =
+      fieldFor?.(fault) || fieldOf({ ...fault, field: calls[wordsOf(fault.field)[0]] ?? fault.field }, fields);
     const message = fault.message.replace(/^epilogue\[\d+\](\.\w+: |\.|: )/, "");
     field?.setError(sentence(withLabels(message, form)));
     return Boolean(field);

@@ -2,14 +2,20 @@
 
 import { hasEnded } from "../api.js";
 import * as format from "../format.js";
-import { remember } from "../urls.js";
+import { go, remember } from "../urls.js";
 import { deleteJobs, jobName } from "./deleting.js";
 import { tag } from "./figures.js";
 import { jobPath } from "./job-page.js";
 import { card, link } from "./layout.js";
 import { storedList } from "./stored-list.js";
+import { onTwo } from "./ticks.js";
 
 const state = (job) => [tag(job.state), job.state === "running" && ` ${format.whole(100 * job.progress)}%`];
+
+const compare = onTwo("job", (...jobs) => {
+  const [before, after] = jobs.toSorted((a, b) => a.created_at.localeCompare(b.created_at));
+  go("history/slower", { before: `job:${before.id}`, after: `job:${after.id}` });
+});
 
 const MODEL = { title: "Model", wraps: true, cell: format.jobWork };
 const WORK_COLUMNS = { tune: { ...MODEL, title: "Shape", sort: "m" }, tune_model: MODEL, optimize: MODEL };
@@ -23,10 +29,11 @@ export async function jobList({ title, kind, path, ifNone }, { query = {}, signa
     { title: "State", sort: "state", cell: state },
     { title: "Machine", sort: "machine", cell: (job) => job.machine },
   ];
+  const actions = kind === "optimize" ? {} : { "Compare two": compare };
   const isChanging = (job) => !hasEnded(job);
   const onpage = ({ total }) => (element.hidden = !total && !ifNone);
   const list = storedList(
-    { path: "v1/jobs", label: title, columns, nameOf: jobName, remove: deleteJobs, isChanging, hasCsv: true },
+    { path: "v1/jobs", label: title, columns, nameOf: jobName, remove: deleteJobs, isChanging, hasCsv: true, actions },
     { query, signal, ifNone, onview: (view) => path && remember(path, view), onpage },
   );
   const element = card({ title, note: format.ZONE_NOTE }, list);

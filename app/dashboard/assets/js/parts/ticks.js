@@ -44,3 +44,7 @@ export function rowTicks({ nameOf, allRows, onchange }) {
   showAll();
   return { bar, column: { title: "Pick", cell: box }, rows, clear };
 }
+
+/** An action that takes just two ticked rows. */
+export const onTwo = (noun, work) => (rows) =>
+  rows.length === 2 ? work(...rows) : `Tick two ${noun}s; ${rows.length} ${rows.length === 1 ? "is" : "are"} ticked.`;

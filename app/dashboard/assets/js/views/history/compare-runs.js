@@ -1,10 +1,10 @@
 // Two stored runs, side by side.
 
-import { get } from "../../api.js";
+import { get, post } from "../../api.js";
 import { barChart, speedInterval } from "../../charts/bars.js";
 import { h } from "../../dom.js";
 import * as format from "../../format.js";
-import { measured, measuredBadge } from "../../parts/figures.js";
+import { measured, measuredBadge, tag } from "../../parts/figures.js";
 import { card, link, linkButton, pageHeader } from "../../parts/layout.js";
 import { empty } from "../../parts/states.js";
 import { csvButton, table } from "../../parts/table.js";
@@ -14,7 +14,14 @@ import { runFacts } from "./run.js";
 const TIMINGS = new Set(["Time a call", "Spread", "Speed"]);
 
 function bar(name, run) {
-  return { name, value: run.gops, ...speedInterval(run, run), text: format.gops(run.gops), detail: run.label };
+  return {
+    name,
+    value: run.gops,
+    ...speedInterval(run, run),
+    text: format.gops(run.gops),
+    detail: run.label,
+    leads: true,
+  };
 }
 
 function describe(run) {
@@ -31,23 +38,22 @@ function describe(run) {
   };
 }
 
-function verdictCard(a, b) {
+const workOf = (run) => JSON.stringify([productOf(run), run.cpu, run.threads]);
+
+/** The bars are the runs' own speeds. `comparison`, which like runs have, allows for a change of load between them. */
+function verdictCard(a, b, comparison) {
   const bars = [bar("A", a), bar("B", b)];
   const [slower, faster] = bars.toSorted((x, y) => x.value - y.value);
-  faster.leads = true;
-  const isSameWork = JSON.stringify(productOf(a)) === JSON.stringify(productOf(b));
-  const caveats = [
-    faster.low <= slower.high && "Their intervals overlap, so this may be noise.",
-    !isSameWork && "They timed different work, so this compares operations a second.",
-  ];
-  const note = "An interval covers the noise within one run, not a change of load between two. To compare plans, tune.";
+  const [headline, reason] = comparison
+    ? [comparison.summary, `A is before, and B after. ${comparison.pairs[0].reason}`]
+    : [
+        `${faster.name} is ${format.times(faster.value / slower.value)} as fast as ${slower.name}`,
+        "They differ in their work, threads or CPU, so this compares operations a second, as each was timed.",
+      ];
+  const note = "A bar's interval covers the noise within its run, not a change of load between the two.";
   return card(
-    { title: "Speed", aside: measuredBadge(), note },
-    h(
-      "div",
-      h("p.headline", `${faster.name} is ${format.times(faster.value / slower.value)} as fast as ${slower.name}`),
-      h("p.muted", caveats.filter(Boolean).join(" ")),
-    ),
+    { title: "Speed", aside: [comparison && tag(comparison.verdict), measuredBadge()], note },
+    h("div", h("p.headline", headline), h("p.muted", reason)),
     barChart("GOP/s; more is better", bars),
   );
 }
@@ -82,5 +88,7 @@ export async function compareRuns({ query, signal }) {
   if (!ids.every((id) => /^\w+$/.test(id ?? "")))
     return [header, empty("Tick two runs in the history, and press Compare two.")];
   const [a, b] = await Promise.all(ids.map((id) => get(`v1/runs/${id}`, {}, signal)));
-  return [header, h("div.stack", verdictCard(a, b), differencesCard(a, b))];
+  const sides = { before: { runs: [a.id] }, after: { runs: [b.id] } };
+  const comparison = workOf(a) === workOf(b) && (await post("v1/compare", sides, signal));
+  return [header, h("div.stack", verdictCard(a, b, comparison), differencesCard(a, b))];
 }

@@ -5,6 +5,7 @@ import * as format from "../../format.js";
 import { deleteRuns, runName } from "../../parts/deleting.js";
 import { measured, tag } from "../../parts/figures.js";
 import { link } from "../../parts/layout.js";
+import { onTwo } from "../../parts/ticks.js";
 import { go } from "../../urls.js";
 
 /** Runs with the same of these timed the same work. */
@@ -31,10 +32,7 @@ const COLUMNS = [
   { title: "Threads", sort: "threads", numeric: true, cell: (run) => run.threads },
 ];
 
-function compare(ticked) {
-  if (ticked.length !== 2) return `Tick two runs; ${ticked.length} ${ticked.length === 1 ? "is" : "are"} ticked.`;
-  return go("history/compare", { a: ticked[0].id, b: ticked[1].id });
-}
+const compare = onTwo("run", (a, b) => go("history/compare", { a: a.id, b: b.id }));
 
 export const RUNS = {
   path: "v1/runs",

@@ -22,6 +22,7 @@ export function runFacts(run) {
     "Instruction set": host.isa,
     Caches: format.caches(host),
     Types: types ? `${types.a_dtype} × ${types.b_dtype} → ${types.c_dtype}` : null,
+    gemmtune: run.version,
     "Fused steps": run.epilogue,
     "Plan from": planSource(run.source),
     ...planFacts(plan ?? best.plan),

@@ -4,7 +4,12 @@ import { h } from "../../dom.js";
 import { pageHeader } from "../../parts/layout.js";
 import { href } from "../../urls.js";
 
-const TABS = { history: "Runs", "history/winners": "Winners", "history/machines": "Compare machines" };
+const TABS = {
+  history: "Runs",
+  "history/slower": "Did it get slower?",
+  "history/winners": "Winners",
+  "history/machines": "Compare machines",
+};
 
 export function historyHeader(current) {
   const tab = ([path, text]) => h("a", { href: href(path), "aria-current": path === current && "page" }, text);

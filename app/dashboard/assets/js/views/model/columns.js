@@ -40,3 +40,14 @@ export function byShare(rows) {
   const phases = [...Map.groupBy(rows, ({ shape }) => shape.phase).values()];
   return phases.flatMap((own) => own.toSorted((a, b) => (b.share ?? 0) - (a.share ?? 0)));
 }
+
+export const phaseTitle = (phase) => (phase ? phase[0].toUpperCase() + phase.slice(1) : "One pass");
+
+export function notCovered({ where, what, reason, count, share }) {
+  const extent = [
+    where,
+    count > 1 && format.count(count, "time"),
+    share != null && `${format.percent(share)} of the multiply-adds`,
+  ];
+  return `Not covered: ${what} (${extent.filter(Boolean).join(", ")}). ${format.sentence(reason)}`;
+}

@@ -10,8 +10,8 @@ import { card, columns, linkButton } from "../../parts/layout.js";
 import { action } from "../../parts/states.js";
 import { numberColumn, table } from "../../parts/table.js";
 import { go } from "../../urls.js";
-import { shapeColumns } from "./columns.js";
-import { modelResult, phaseTitle } from "./result.js";
+import { phaseTitle, shapeColumns } from "./columns.js";
+import { modelResult } from "./result.js";
 
 const soFar = ({ activity, host }) => h("p", `${format.machine(host)}: ${activity ?? "done"}`);
 

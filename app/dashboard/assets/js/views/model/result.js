@@ -9,9 +9,7 @@ import { card, columns, notes } from "../../parts/layout.js";
 import { shipResult } from "../../parts/ship.js";
 import { csvButton, numberColumn, table, textColumn } from "../../parts/table.js";
 import { optimizeCard } from "../optimize/form.js";
-import { byShare, shapeColumns, shapeRecord } from "./columns.js";
-
-export const phaseTitle = (phase) => (phase ? phase[0].toUpperCase() + phase.slice(1) : "One pass");
+import { byShare, phaseTitle, shapeColumns, shapeRecord } from "./columns.js";
 
 function speedupStat({ speedup, finding, rounds }) {
   if (finding === "no plan changed") return stat("Speed-up", "none", finding);

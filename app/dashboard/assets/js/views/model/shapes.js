@@ -9,32 +9,27 @@ import { formOf } from "../../forms/form.js";
 import * as parse from "../../forms/parse.js";
 import { measured, predicted, predictedBadge, withBar } from "../../parts/figures.js";
 import { fleetChoice } from "../../parts/fleet-choice.js";
-import { card, notes } from "../../parts/layout.js";
+import { card, linkButton, notes } from "../../parts/layout.js";
 import { shipCard } from "../../parts/ship.js";
 import { empty, failure, loading } from "../../parts/states.js";
 import { csvButton, numberColumn, table } from "../../parts/table.js";
 import { go, withoutBlanks } from "../../urls.js";
 import { optimizeCard } from "../optimize/form.js";
-import { byShare, shapeColumns, shapeRecord } from "./columns.js";
+import { byShare, notCovered, shapeColumns, shapeRecord } from "./columns.js";
 
-const MOST_PLANNED = 300; // a request each; a longer list is shared out by multiply-adds
-const AT_ONCE = 4;
+const MOST_PLANNED = 300; // a longer list is shared out by multiply-adds
 
-async function predictedSeconds({ m, n, k, batch, b_matrices: multi }, signal) {
-  try {
-    return (await post("v1/plan", { m, n, k, batch: batch / multi, multi }, signal)).plans.model.predicted_s;
-  } catch (error) {
-    if (error.status === 422) return null; // past a limit
-    throw error;
-  }
+/** On all of this host's cores. A shape that cannot be planned is not among them. */
+async function predictions(shapes, host, signal) {
+  const { cpus } = await post("v1/plan/model", { shapes, cpus: ["host"], threads: [host.cores] }, signal);
+  const products = cpus[0].phases.flatMap(({ weights, by_threads }) =>
+    by_threads[0].products.map(({ shape, predicted_s }) => [shape, { predicted_s, weights }]),
+  );
+  return new Map(products);
 }
 
-async function withShares(shapes, planned, signal) {
-  const rows = shapes.map((shape) => ({ shape, predicted_s: null }));
-  for (let start = 0; planned && start < rows.length; start += AT_ONCE) {
-    const plan = async (row) => (row.predicted_s = await predictedSeconds(row.shape, signal));
-    await Promise.all(rows.slice(start, start + AT_ONCE).map(plan));
-  }
+function withShares(shapes, planned) {
+  const rows = shapes.map((shape, index) => ({ shape, predicted_s: null, ...planned?.get(index) }));
   const cost = ({ shape, predicted_s }) =>
     shape.count * (planned ? predicted_s : shape.batch * shape.m * shape.n * shape.k);
   for (const phase of Map.groupBy(rows, ({ shape }) => shape.phase).values()) {
@@ -57,7 +52,7 @@ function shapesTable(rows, planned) {
       numberColumn(
         "A call",
         (row) => row.predicted_s,
-        (time) => predicted(format.seconds(time)),
+        (time, { weights }) => [predicted(format.seconds(time)), h("span.muted", ` ${weights}`)],
       ),
     numberColumn(
       planned ? "Share of the time" : "Share of the multiply-adds",
@@ -84,19 +79,10 @@ function tuneForm({ filename, shapes }, { workers, signal }) {
   return formOf({ selector: "form.inline", label: "Tuning", fields, signal, actions }, fields);
 }
 
-function leftOut({ where, what, reason, count, share }) {
-  const extent = [
-    where,
-    count > 1 && format.count(count, "time"),
-    share != null && `${format.percent(share)} of the multiply-adds`,
-  ];
-  return `Not covered: ${what} (${extent.filter(Boolean).join(", ")}). ${format.sentence(reason)}`;
-}
-
 export function listingCards(listing, { cpus, workers, signal }) {
   const { shapes } = listing;
   const title = `${listing.filename}: ${format.count(shapes.length, "shape")}`;
-  const remarks = notes([...listing.notes, ...listing.not_covered.map(leftOut)]);
+  const remarks = notes([...listing.notes, ...listing.not_covered.map(notCovered)]);
   if (!shapes.length)
     return card({ title }, empty("The file holds no product that can be tuned. Choose another."), remarks);
   const [body, download] = [h("div", loading("Planning each shape…")), h("span")];
@@ -104,7 +90,7 @@ export function listingCards(listing, { cpus, workers, signal }) {
 
   async function showRows() {
     try {
-      const rows = await withShares(shapes, planned, signal);
+      const rows = withShares(shapes, planned ? await predictions(shapes, cpus.host, signal) : null);
       const record = ({ shape, predicted_s, share }) => ({
         ...shapeRecord(shape),
         predicted_s,
@@ -118,8 +104,8 @@ export function listingCards(listing, { cpus, workers, signal }) {
   }
 
   showRows();
-  const note = `Read as ${listing.format}. A share is of its own phase. Tuning measures the real ones.`;
-  const aside = [predictedBadge("this host"), download];
+  const note = `Read as ${listing.format}. A share is of its own phase. Weights are warm if their phase fits in the caches, and else cold. Tuning measures the real times.`;
+  const aside = [predictedBadge("this host"), download, linkButton("cpus", "Which CPU?")];
   return [
     card({ title, aside, note }, tuneForm(listing, { workers, signal }), body, remarks),
     shipCard({ source: () => ({ shapes }), cpus, signal }),

@@ -72,7 +72,7 @@ export function requestsOf(values, rule) {
     run: withoutBlanks({ ...timed, ...target, plan: chosen, budget_s: values.run_s }),
     // A tuning measures a real machine, caches and all.
     tune: withoutBlanks({ ...timed, ...pick("budget_s", "sweep"), space, cpu: values.worker }),
-    export: withoutBlanks({ ...product, ...types, ...pick(...CACHES), plan: chosen }),
+    export: withoutBlanks({ ...product, ...types, ...pick("cold", ...CACHES), plan: chosen }),
   };
 }
 
@@ -118,7 +118,7 @@ export function problemFields(query, offered) {
       example,
       row("m", "n", "k"),
       row("batch", "multi", "threads"),
-      row("a_dtype", "b_dtype"),
+      row("a_dtype", "encoding"),
     ),
     group("Plan for", fields.cpu, row(...CACHES), elsewhere),
     group("Fused steps", fields.epilogue),

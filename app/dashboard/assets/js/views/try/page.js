@@ -14,6 +14,8 @@ import { problemFields, requestsOf } from "./form.js";
 import { plansPanel } from "./plans.js";
 import { runCard } from "./run.js";
 
+const OVERRIDDEN = "Run lays the plan under Options over the one chosen here.";
+
 // So that the Try tab leads back to the shape that was left.
 let lastQuery = {};
 
@@ -53,7 +55,7 @@ export async function tryShape({ query: asked, signal }) {
     const asked = requests(values);
     const reply = await post("v1/plan", asked.plan, signal);
     const found = asked.winner && (await post("v1/records/find", asked.winner, signal));
-    plans.show(reply, found?.plan);
+    plans.show({ ...reply, notes: [...reply.notes, values.more?.plan && OVERRIDDEN] }, found?.plan);
     plannedValues = values;
     showRequests();
     ship.offer(values.cpu);
