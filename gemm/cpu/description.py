@@ -34,6 +34,7 @@ class CacheSpeeds(NamedTuple):
     l2_bytes_per_cycle: float = 28
     l3_bytes_per_cycle: float = 18
     exposed: float = 0.15  # of the time of a transfer that could hide behind arithmetic, the share that shows
+    stream_start: float = 60  # cycles lost until the prefetcher follows a new stretch of B from beyond L2
 
 
 @dataclass(frozen=True)

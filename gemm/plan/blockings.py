@@ -48,7 +48,7 @@ class Blockings:
         if not self._limits.forms_b:
             if rows > in_l1 and (in_l1 >= _LEAST_SHARING or self._n * self._k < self._l2_room):
                 yield from self._keeping_a(k_block, in_l1)
-            if rows > self._height and "k_block" not in self._fixed:
+            if rows > min(self._height, in_l1) and "k_block" not in self._fixed:
                 yield from self._shorter_for_l1(k_block, max(in_l2, self._height))
         if rows > in_l2:
             l3_share = self._cpu.l3_bytes // self._cpu.cores

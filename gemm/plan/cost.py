@@ -12,15 +12,14 @@ from gemm.spec.workload import DEQUANTIZE, REQUANTIZE
 
 from .rates import Rates, Supply, cycle_seconds, macs_per_cycle, nominal_rates, peak_macs_per_s, supply
 from .roofline import roofline_for
-from .traffic import Flows, Walk, activation_bytes, can_leave_a_in_place, direct_share, flows
+from .traffic import Flows, Misses, Walk, activation_bytes, can_leave_a_in_place, direct_share, flows
 from .values import Plan, ceil_div, round_up
 
 # The caller hands each thread its share and waits for it, through cache lines that pass between their cores.
 _FORK_AND_JOIN_S, _PER_THREAD_S = 0.9e-6, 0.15e-6
 _THRIFT = 0.75  # of the count of threads that would be fastest
 _LAST_ITEM_WAITED = 0.3  # threads rarely run at the same speed, so this share of an item is waited for
-_PER_STREAM_START = 400  # cycles until the hardware prefetcher follows a new stretch of B from beyond L2
-HALF_EXPOSED = 0.5  # of a transfer from beyond L2 that no prefetcher expects, or one with little arithmetic beside it
+HALF_EXPOSED = 0.5  # the share that shows of a transfer from beyond L2, or of one with little arithmetic beside it
 _STREAMS_FOR_BANDWIDTH = 4
 _PAGE = 4096
 _PLAIN = Costs()  # a method's costs count in proportion to these, which stand for the core's own
@@ -138,23 +137,26 @@ class KernelCosts:
 
     def _stalls(self, walk: Walk, flow: Flows, source: Supply) -> float:
         """The seconds that all threads together wait for data."""
-        kernel, cycle_s, exposed = self.kernel, self._model.cycle_s, self._model.figures.cache_speeds.exposed
+        kernel, cycle_s, speeds = self.kernel, self._model.cycle_s, self._model.figures.cache_speeds
         # Only the first tile of a strip can hide the fetch of its B.
         cover = 0 if kernel.method.limits.forms_b else self._first_tiles * cycle_s
         streams = min(kernel.out_width // kernel.isa.layout.width, _STREAMS_FOR_BANDWIDTH)
-        starts = self._strips * (walk.k_blocks - 1) * _PER_STREAM_START * cycle_s
-        stalls = HALF_EXPOSED * source.seconds(*flow.operands)
+        starts = self._strips * (walk.k_blocks - 1) * speeds.stream_start * cycle_s
+
+        def shown(misses: Misses) -> float:
+            """Of a transfer that has arithmetic enough to hide behind."""
+            past_l1, past_l2, past_l3 = misses
+            beyond_l2 = source.seconds(past_l2, past_l2, past_l3)
+            return speeds.exposed * (past_l1 - past_l2) * source.l2 + HALF_EXPOSED * beyond_l2
+
+        stalls = HALF_EXPOSED * source.seconds(*flow.operands) + shown(flow.inner)
         for misses, passes in ((flow.b_first, 1), (flow.b_again, walk.row_blocks - 1)):
             if misses[0]:
                 past_l2 = misses[1] / misses[0]
                 fetch = source.seconds(*misses) * (_STREAMS_FOR_BANDWIDTH / streams) ** (0.15 * past_l2)
-                stalls += fetch - (1 - exposed) * min(fetch, cover * passes) + starts * passes * past_l2
-        past_l1, past_l2, past_l3 = flow.inner
-        return (
-            stalls
-            + exposed * (past_l1 - past_l2) * source.l2
-            + HALF_EXPOSED * source.seconds(past_l2, past_l2, past_l3)
-        )
+                uncovered = fetch - (1 - speeds.exposed) * min(fetch, cover * passes)
+                stalls += max(uncovered, shown(misses)) + starts * passes * past_l2
+        return stalls
 
 
 class _Strip(NamedTuple):
