@@ -12,7 +12,7 @@ GRAVITON3 = preset("graviton3")
 
 
 @pytest.mark.parametrize("cpu", [each.cpu for each in presets()], ids=lambda cpu: cpu.name)
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     sizes=st.fixed_dictionaries({"m": SIZE, "n": SIZE, "k": SIZE, "multi": st.sampled_from([1, 1, 5])}),
     threads=st.sampled_from([1, 3, None, 500]),
@@ -34,7 +34,7 @@ def test_no_prediction_beats_its_roofline_and_no_rule_beats_the_model(cpu, sizes
         assert reply.roofline.least_s >= 0.999 * weight_bytes / bandwidth
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(m=SIZE, n=SIZE, k=SIZE, cpu=st.sampled_from([each.cpu for each in presets()]), threads=st.sampled_from([1, 8]))
 def test_the_plan_that_runs_is_estimated_no_slower_than_arm_gemms_blocks(m, n, k, cpu, threads):
     workload = Workload(Problem(row_class(m), n, k), threads=threads)

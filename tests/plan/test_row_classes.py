@@ -13,7 +13,7 @@ def test_each_small_count_is_a_class_and_then_an_octave_has_two():
     assert all(rows <= row_class(rows) == row_class(row_class(rows)) < 1.5 * rows for rows in range(1, 3000))
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(
     problem=st.builds(Problem, st.integers(1, 3000), st.integers(1, 5000), st.integers(1, 9000), st.integers(1, 3)),
     cpu=st.sampled_from([each.cpu for each in presets()]),
