@@ -76,7 +76,7 @@ def tensors():
 
 def run_body(data):
     def read():
-        request = RunRequest.model_validate(_parse(data, '{"b": [[1], [2]]}', "a", SETTINGS))
+        request = RunRequest.model_validate(_parse(data, '{"b": [[1], [2]]}', "a", SETTINGS)[0])
         return request.problem()
 
     return unless_refused((ServiceError, ValidationError), read)
