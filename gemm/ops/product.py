@@ -218,7 +218,12 @@ class Product:
         problem = workload.problem
         a = np.empty((problem.multi, problem.batch, problem.m, problem.k), workload.a_dtype)  # never read
         arrays = self.arrays(a, self.example_scale(a.dtype), inputs=self.example_inputs(a))
-        return self.calls.lower(arrays, checked_overrides(plan))
+        program = self.calls.lower(arrays, checked_overrides(plan))
+        first, *rest = program.launches
+        assert first.plan
+        return program._replace(
+            launches=(first._replace(plan=dataclasses.replace(first.plan, source=plan.source)), *rest)
+        )
 
     def example_scale(self, a_dtype: np.dtype) -> float | None:
         """A's, if a call must bring one."""

@@ -114,7 +114,7 @@ def commands():
 def _add_parser(found, owner, parser):
     facts, place = found[owner], 0
     for action in parser._actions:
-        if isinstance(action.choices, dict):
+        if isinstance(action, argparse._SubParsersAction):
             for name, inner in action.choices.items():
                 _add_parser(found, f"{owner} {name}", inner)
             continue
