@@ -25,6 +25,7 @@ LIBC_TABLE, SEATED, _UNFINISHED = MUTEX, MUTEX + 64, CONDITION
 LIBC_FUNCTIONS = (
     "pthread_mutex_lock", "pthread_mutex_unlock", "pthread_cond_wait", "pthread_cond_signal", "sched_yield",
 )  # fmt: skip
+TEAM_TABLE, TEAM_FUNCTIONS = LIBC_TABLE, ("GOMP_parallel", "omp_get_thread_num", "join")  # a team's, in their place
 _IDLE, _OFFERED, _WORKING = 0, 1, 2
 _SPINS = 8192  # 0.1 to 0.4 ms, which bridges the Python between one op and the next
 _CLAIMS_PER_THREAD = 64  # more, smaller claims would only add atomic operations
@@ -47,6 +48,17 @@ class PoolSpec:
         _drain(module.function("drain", [PTR, PTR, PTR, I64, I64]))
         _launch(module.function("launch", [PTR, PTR, PTR], public=True))
         _serve(module.function("serve", [PTR], public=True))
+        return module
+
+
+class TeamSpec(PoolSpec):
+    """The same `launch`, on the threads of an OpenMP runtime. Each of them runs `join(seats)`."""
+
+    def build(self) -> Module:
+        module = Module(self.target)
+        _drain(module.function("drain", [PTR, PTR, PTR, I64, I64]))
+        _launch_team(module.function("launch", [PTR, PTR, PTR], public=True))
+        _join_team(module.function("join", [PTR], public=True))
         return module
 
 
@@ -138,13 +150,7 @@ def _launch(f: Function) -> None:
     items = end - first
     threads = _header(job, "threads").min(items).min(_read(seats + SEATED))
     with f.when(threads > 1), f.when(_change(seats + _STATE, _IDLE, _WORKING)):
-        with f.loop(0, threads) as each:
-            seat = seats + each.index * SEAT_BYTES
-            (seat + NEXT).store(first + items * each.index // threads)
-            (seat + END).store(first + items * (each.index + 1) // threads)
-        with f.loop(0, threads, 64) as each:
-            count = (threads - each.index).min(64)
-            _unfinished(seats, each.index >> 6).store(f.emit(I64, f"lshr i64 -1, {(f.integer(64) - count).text}"))
+        _share_out(seats, first, items, threads)
         with f.loop(1, threads) as each:
             index = threads - each.index  # the last first, so that a thread is woken only when its offer stands
             seat = seats + index * SEAT_BYTES
@@ -160,6 +166,46 @@ def _launch(f: Function) -> None:
         f.leave()
     # There is work or a seat for only one thread, or another caller has the pool.
     _run(job, scratch, first, end, zero)
+
+
+def _share_out(seats: Value, first: Value, items: Value, threads: Value) -> None:
+    f = seats.f
+    with f.loop(0, threads) as each:
+        seat = seats + each.index * SEAT_BYTES
+        (seat + NEXT).store(first + items * each.index // threads)
+        (seat + END).store(first + items * (each.index + 1) // threads)
+    with f.loop(0, threads, 64) as each:
+        count = (threads - each.index).min(64)
+        _unfinished(seats, each.index >> 6).store(f.emit(I64, f"lshr i64 -1, {(f.integer(64) - count).text}"))
+
+
+def _launch_team(f: Function) -> None:
+    seats, job, scratch = f.parameters
+    first, end, zero = _header(job, "first_item"), _header(job, "items"), f.constant(I32, 0)
+    threads = _header(job, "threads").min(end - first)
+    with f.when(threads > 1), f.when(_change(seats + _STATE, _IDLE, _WORKING)):
+        _share_out(seats, first, end - first, threads)
+        (seats + _JOB).store(job)
+        (seats + _SCRATCH).store(scratch)
+        (seats + _THREADS).store(threads)
+        # Always the whole team: OpenMP would end the threads that a smaller one leaves out, and start them again.
+        f.call(VOID, _team_function(seats, "GOMP_parallel"), _team_function(seats, "join"), seats, zero, zero)
+        _set(seats + _STATE, _IDLE, "release")
+        f.leave()
+    _run(job, scratch, first, end, f.integer(0))
+
+
+def _join_team(f: Function) -> None:
+    (seats,) = f.parameters
+    own, threads = f.call(I32, _team_function(seats, "omp_get_thread_num")).to(I64), (seats + _THREADS).load(I64)
+    with f.when(own < threads):
+        job = (seats + _JOB).load(PTR)
+        scratch = (seats + _SCRATCH).load(PTR) + own * _header(job, "scratch_stride")
+        f.call(VOID, "drain", seats, job, scratch, own, threads)
+
+
+def _team_function(seats: Value, name: str) -> Value:
+    return (seats + TEAM_TABLE + 8 * TEAM_FUNCTIONS.index(name)).load(PTR)
 
 
 def _wake_children(seats: Value, own: Value, threads: Value) -> None:

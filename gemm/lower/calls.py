@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gemm.codegen.loop import LoopSpec
+from gemm.runtime import Workers
 
 from .executable import Executable
 from .program import Program
@@ -25,6 +26,7 @@ class Calls:
 
     def __init__(self, lowering: Lowering, rows_of: str | None = None, fields: Mapping[str, str] | None = None) -> None:
         self._lowering, self._rows_of, self._fields = lowering, rows_of, fields or {}
+        self.workers: Workers | None = None  # in place of the pool
         self.forget()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -59,7 +61,7 @@ class Calls:
 
     def compile(self, arrays: Arrays, options: Any = None) -> Executable:
         """Past the cache, so that it has the winners of this moment."""
-        return Executable.compile(lambda: self.lower(arrays, options))
+        return Executable.compile(lambda: self.lower(arrays, options), self.workers)
 
     def _add(self, arrays: Arrays, options: Hashable) -> Executable:
         shape = arrays[self._rows_of].shape if self._rows_of else ()

@@ -8,7 +8,7 @@ import numpy as np
 
 from gemm.isa.catalog import dropped
 from gemm.plan import Plan
-from gemm.runtime import Job, buffers
+from gemm.runtime import Job, Workers, buffers
 from gemm.spec import InputError
 
 from .binding import Binding
@@ -30,7 +30,7 @@ class Executable(NamedTuple):
     plan: Plan | None  # of the first launch
 
     @classmethod
-    def compile(cls, lower: Callable[[], Program]) -> "Executable":
+    def compile(cls, lower: Callable[[], Program], workers: Workers | None = None) -> "Executable":
         """A kernel that is found wrong is dropped for the rest of the process, and the call is lowered again."""
         program = lower()
         while True:
@@ -44,6 +44,8 @@ class Executable(NamedTuple):
                     program = lower()
                 except InputError:  # the caller asked for this very kernel
                     raise error from None
+        for job in jobs:
+            job.workers = workers or job.workers
         places = Places(program, jobs)
         made = [(program.types[name].shape, program.types[name].dtype) for name in places.made]
         made += [((nbytes,), np.dtype(np.uint8)) for nbytes in program.buffer_bytes]

@@ -17,7 +17,7 @@ from gemm.plan.values import MOST_THREADS
 
 from . import buffers
 from .compiler import Code
-from .pool import pool
+from .pool import Workers, pool
 
 Argument = int | float | np.ndarray[Any, Any]  # a float goes as float32, an array as its address
 _HEADER_SLOTS = len(JOB_HEADER)
@@ -62,7 +62,7 @@ class Job:
     `work` is about how many multiplications all the items take.
     """
 
-    __slots__ = ("_code", "_kept", "_pool", "_slice", "address", "brief_scratch", "slots", "threads")
+    __slots__ = ("_code", "_kept", "_slice", "address", "brief_scratch", "slots", "threads", "workers")
 
     def __init__(
         self,
@@ -73,7 +73,8 @@ class Job:
         scratch_bytes: int = 0,
         work: int = 0,
     ) -> None:
-        self._code, self._pool = code, pool()
+        self._code = code
+        self.workers: Workers = pool()
         self._kept = {_HEADER_SLOTS + slot: arguments[name] for name, slot in code.slots.items()}
         self.slots = array("q", (code.address(ENTRY_POINT), *[0] * (_HEADER_SLOTS - 1)))
         self.slots.extend(map(slot_value, self._kept.values()))
@@ -103,7 +104,7 @@ class Job:
     def changed(self, arguments: Mapping[int, Argument]) -> "Job":
         """A copy with other arguments in these slots."""
         job = object.__new__(Job)
-        job._code, job._pool, job._slice, job.threads = self._code, self._pool, self._slice, self.threads
+        job._code, job.workers, job._slice, job.threads = self._code, self.workers, self._slice, self.threads
         job.slots, job._kept = self.slots[:], {**self._kept, **arguments} if arguments else self._kept
         job.address, job.brief_scratch = job.slots.buffer_info()[0], self.brief_scratch
         for slot, argument in arguments.items():
@@ -121,7 +122,7 @@ class Job:
 
     def run(self, slots: "array[int] | None" = None) -> None:
         """`slots` is a changed copy of the job's own, for this run alone."""
-        slots, workers = slots or self.slots, self._pool
+        slots, workers = slots or self.slots, self.workers
         if self._slice:
             self._run_in_slices(slots[:])
             return
@@ -155,14 +156,14 @@ class Job:
         )
 
     def _make_room(self, slots: "array[int]") -> None:
-        if slots[_THREADS] > self._pool.threads:  # the system may refuse some
-            self.threads = slots[_THREADS] = self.slots[_THREADS] = min(self.threads, self._pool.grow(self.threads))
+        if slots[_THREADS] > self.workers.threads:  # the system may refuse some
+            self.threads = slots[_THREADS] = self.slots[_THREADS] = min(self.threads, self.workers.grow(self.threads))
         if (nbytes := slots[_THREADS] * slots[_STRIDE]) > scratch.nbytes:
             scratch.resize(nbytes)
 
     def _launch(self, slots: "array[int]") -> None:
         self._make_room(slots)
-        self._pool.launch(self._pool.seats, slots.buffer_info()[0], scratch.address)
+        self.workers.launch(self.workers.seats, slots.buffer_info()[0], scratch.address)
 
     def _run_in_slices(self, slots: "array[int]") -> None:
         """Each slice is sized by the time of the one before, so a fast machine soon needs few."""

@@ -12,6 +12,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Set
+from typing import Protocol
 
 from gemm.codegen.pool import CONDITION, INDEX, LIBC_FUNCTIONS, LIBC_TABLE, MUTEX, SEAT_BYTES, SEATED, PoolSpec
 from gemm.cpu import Cpu, host
@@ -29,6 +30,16 @@ _libc.calloc.restype = ctypes.c_void_p
 _pointer = ctypes.c_void_p
 
 
+class Workers(Protocol):
+    """Threads that a job can run on."""
+
+    launch: Callable[[int, int, int], None]
+    seats: int
+    threads: int
+
+    def grow(self, threads: int) -> int: ...
+
+
 class Pool:
     """`launch(seats, job, scratch)` runs a job on as many of the threads that it asks for as have been started."""
 
@@ -38,7 +49,7 @@ class Pool:
         self._launch = ctypes.CFUNCTYPE(None, _pointer, _pointer, _pointer)(self._code.address("launch"))
         self.launch: Callable[[int, int, int], None] = self._launch_on_big_core if self._big_cores else self._launch
         # Never freed, neither the seats nor the code: a thread may still spin there while Python shuts down.
-        self.seats = (_libc.calloc(MOST_THREADS + 1, SEAT_BYTES) // SEAT_BYTES + 1) * SEAT_BYTES
+        self.seats = new_seats()
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._code))
         self.threads, self._retry_at = 1, 0.0
         self._clear_seats()
@@ -83,6 +94,10 @@ class Pool:
         table = (_pointer * len(LIBC_FUNCTIONS)).from_address(self.seats + LIBC_TABLE)
         table[:] = [ctypes.cast(_libc[name], _pointer).value for name in LIBC_FUNCTIONS]
         self._set_threads(1)
+
+
+def new_seats() -> int:
+    return (_libc.calloc(MOST_THREADS + 1, SEAT_BYTES) // SEAT_BYTES + 1) * SEAT_BYTES
 
 
 def _create_thread(function: int, argument: int) -> None:
