@@ -21,7 +21,7 @@ from gemmtune.race.shapes import Shape, parse_shape, shape_name
 from .machine import Machine
 from .simulator import Simulator, simulator
 
-SHAPES: list[Shape] = [(32, 768, 8192), (24, 6144, 512), (1536, 96, 512), (192, 512, 1024)]
+SHAPES: list[Shape] = [(32, 256, 8192), (24, 3072, 512), (768, 96, 512), (128, 384, 1024)]
 _L1_SIZES, _L2_SIZES = (32 << 10, 64 << 10, 128 << 10), (256 << 10, 1 << 20, 2 << 20)
 _ALLOWED = 1.1
 _NEGLIGIBLE_BYTES = 64 << 10  # about what Python itself moves in a call

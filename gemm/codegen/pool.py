@@ -16,7 +16,7 @@ JOB_HEADER = ("function", "items", "threads", "scratch_stride", "first_item")
 
 # Byte offsets in a seat. Words that different threads write are 128 bytes apart, the longest cache line.
 SEAT_BYTES = 512
-_STATE, _JOB, _SCRATCH, _ASLEEP, _THREADS, INDEX = 0, 8, 16, 24, 32, 40
+_STATE, _JOB, _SCRATCH, _ASLEEP, _THREADS, INDEX, _WAKERS_CORE = 0, 8, 16, 24, 32, 40, 48
 NEXT, END = 128, 136
 MUTEX, CONDITION = 256, 384
 # Seat 0 never sleeps. It holds these functions' addresses instead (the JIT's loader aborts on outside symbols), the
@@ -24,12 +24,14 @@ MUTEX, CONDITION = 256, 384
 LIBC_TABLE, SEATED, _UNFINISHED = MUTEX, MUTEX + 64, CONDITION
 LIBC_FUNCTIONS = (
     "pthread_mutex_lock", "pthread_mutex_unlock", "pthread_cond_wait", "pthread_cond_signal", "sched_yield",
+    "sched_getcpu", "sched_getaffinity", "sched_setaffinity",  # null except on Linux
 )  # fmt: skip
 TEAM_TABLE, TEAM_FUNCTIONS = LIBC_TABLE, ("GOMP_parallel", "omp_get_thread_num", "join")  # a team's, in their place
 _IDLE, _OFFERED, _WORKING = 0, 1, 2
 _SPINS = 8192  # 0.1 to 0.4 ms, which bridges the Python between one op and the next
 _CLAIMS_PER_THREAD = 64  # more, smaller claims would only add atomic operations
 _WOKEN_BY_EACH = 4  # a wake is a system call, which one thread should not make 63 times before it starts work
+_CPU_SET_BYTES = 128
 _AFTER_LSE = {"dotprod", "sve"}  # a core with either is Armv8.1 or later, and so has LSE's atomic instructions
 
 
@@ -70,9 +72,16 @@ def _run(job: Value, scratch: Value, *items_and_resumed: Value) -> None:
     job.f.call(VOID, _header(job, "function"), job + 8 * len(JOB_HEADER), scratch, *items_and_resumed)
 
 
-def _libc(seats: Value, name: str, *arguments: Value) -> None:
-    function = (seats + LIBC_TABLE + 8 * LIBC_FUNCTIONS.index(name)).load(PTR)
-    seats.f.call(I32, function, *arguments)
+def _libc(seats: Value, name: str, *arguments: Value) -> Value:
+    return seats.f.call(I32, _libc_entry(seats, name).load(PTR), *arguments)
+
+
+def _libc_entry(seats: Value, name: str) -> Value:
+    return seats + LIBC_TABLE + 8 * LIBC_FUNCTIONS.index(name)
+
+
+def _knows_cores(seats: Value) -> Value:
+    return _libc_entry(seats, "sched_getcpu").load(I64).ne(0)
 
 
 def _read(word: Value) -> Value:
@@ -140,7 +149,7 @@ def _drain(f: Function) -> None:
 
 
 def _all_but(index: Value) -> Value:
-    """The bits of a word, without that of this seat."""
+    """The bits of a word, without that of this seat or core."""
     return (index.f.integer(1) << (index & 63)) ^ -1
 
 
@@ -214,6 +223,8 @@ def _wake_children(seats: Value, own: Value, threads: Value) -> None:
         seat = seats + each.index * SEAT_BYTES
         with f.when(_read(seat + _ASLEEP).ne(0)), f.when(_change(seat + _ASLEEP, 1, 0)):
             _libc(seats, "pthread_mutex_lock", seat + MUTEX)  # held by the sleeper until it really waits
+            with f.when(_knows_cores(seats)):
+                (seat + _WAKERS_CORE).store(_libc(seats, "sched_getcpu").to(I64))
             _libc(seats, "pthread_mutex_unlock", seat + MUTEX)
             _libc(seats, "pthread_cond_signal", seat + CONDITION)
 
@@ -248,4 +259,22 @@ def _serve(f: Function) -> None:
         with f.when(_read(seat + _STATE).ne(_OFFERED)):
             _libc(seats, "pthread_cond_wait", seat + CONDITION, seat + MUTEX)
         _set(seat + _ASLEEP, 0)
+        wakers_core = (seat + _WAKERS_CORE).load(I64)
         _libc(seats, "pthread_mutex_unlock", seat + MUTEX)
+        with f.when(_knows_cores(seats)):
+            _step_aside(seats, wakers_core)
+
+
+def _step_aside(seats: Value, core: Value) -> None:
+    """Linux may wake a thread on its waker's core, above all in a virtual machine, and leave both there for 10 ms."""
+    f, this_thread, nbytes = seats.f, seats.f.constant(I32, 0), seats.f.integer(_CPU_SET_BYTES)
+    allowed = f.stack(_CPU_SET_BYTES)
+    with (
+        f.when(_libc(seats, "sched_getcpu").to(I64).eq(core) & (core >= 0) & (core < 8 * _CPU_SET_BYTES)),
+        f.when(_libc(seats, "sched_getaffinity", this_thread, nbytes, allowed).eq(0)),
+    ):
+        word = allowed + (core >> 6) * 8
+        bits = word.load(I64)
+        for cores in (bits & _all_but(core), bits):  # the first moves the thread, or fails if it has no other core
+            word.store(cores)
+            _libc(seats, "sched_setaffinity", this_thread, nbytes, allowed)

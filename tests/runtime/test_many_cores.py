@@ -5,7 +5,9 @@ import dataclasses
 import os
 import subprocess
 import sys
+import time
 from array import array
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,6 +119,25 @@ def test_the_caller_leaves_a_little_core_for_the_call_unless_it_is_pinned_there(
             cores.append(meet(workers, 1, 1, note="sched_getcpu")[1][0])
             assert os.sched_getaffinity(0) == allowed
         assert cores.count(big) >= 18  # the system may still move a thread that was found on a big core
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+@on_linux
+@pytest.mark.parametrize("pinned", [False, True])
+def test_a_thread_that_steps_off_its_wakers_core_keeps_the_cores_it_had(pinned):
+    """Pinned to one core with its waker, it tries each time and has nowhere to go."""
+    allowed, others = os.sched_getaffinity(0), set(Path("/proc/self/task").iterdir())
+    cores, workers = {min(allowed)} if pinned else allowed, Pool(dataclasses.replace(host(), preferred_cpus=()))
+    try:
+        os.sched_setaffinity(0, cores)
+        workers.grow(2)
+        new = set(Path("/proc/self/task").iterdir()) - others
+        (thread,) = (int(task.name) for task in new if "gemm-pool" in (task / "comm").read_text())
+        for _ in range(5):
+            time.sleep(0.01)
+            assert meet(workers, 2, 2, expected=2)[0] == 2
+            assert os.sched_getaffinity(thread) == cores
     finally:
         os.sched_setaffinity(0, allowed)
 
