@@ -49,7 +49,8 @@ def size_arguments(
 
 def _run(code: Code, spec: PackSpec, b: np.ndarray, threads: int) -> PackedWeights:
     multi, k, n = (1, *b.shape)[-3:]
-    weights = PackedWeights(b.shape, b.dtype, spec.layout, buffers.allocate(spec.layout.packed_bytes(multi, k, n)))
+    data = buffers.allocate_weights(spec.layout.packed_bytes(multi, k, n))
+    weights = PackedWeights(b.shape, b.dtype, spec.layout, data)
     (totals := sums(weights))[...] = 0
     numbers, items = size_arguments(spec, b.dtype.name, multi, k, n, threads)
     numbers |= zip(("b.multi", "b.row", "b.column"), (0, *b.strides)[-3:], strict=True)
