@@ -12,7 +12,7 @@ from typing import Any
 from gemm.cpu import Cpu, preset
 from gemm.plan import Plan
 from gemm.spec import Problem, Workload
-from gemmtune.race.shapes import Shape, shape_name
+from gemmtune.race.shapes import Shape, parse_shape, shape_name
 
 from ..fitting import Call, as_toml, fitted, modelled_cycles
 from .__main__ import SHAPES
@@ -41,10 +41,10 @@ def call(core: Simulator, job: str, shape: Shape, fields: dict[str, Any] | None 
     return Call(Workload(Problem(*shape), threads=1, **_JOBS[job]), plan, result.cycles - result.profile["other"])
 
 
-def worst_error(core: Simulator, cpu: Cpu) -> float:
+def worst_error(core: Simulator, cpu: Cpu, shapes: list[Shape]) -> float:
     print(f"\n{cpu.name}: modelled cycles / simulated cycles\n{'':14}" + "".join(f"{job:>13}" for job in _JOBS))
     errors = []
-    for shape in SHAPES:
+    for shape in shapes:
         calls = [call(core, job, shape) for job in _JOBS]
         ratios = [modelled_cycles(each.workload, each.plan, cpu) / each.cycles for each in calls]
         errors += [abs(ratio - 1) for ratio in ratios]
@@ -55,6 +55,7 @@ def worst_error(core: Simulator, cpu: Cpu) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shapes", nargs="*", type=parse_shape, metavar="MxNxK")
     parser.add_argument("--core", choices=CORES, action="append", help="may be repeated (default: all)")
     parser.add_argument("--fit", action="store_true")
     args, worst = parser.parse_args(), 0.0
@@ -65,7 +66,7 @@ def main() -> int:
                 costs = fitted([call(core, job, *each) for job in _JOBS for each in _FITTED_TO], cpu)
                 print(as_toml(name, costs))
                 cpu = dataclasses.replace(cpu, costs=costs)
-            worst = max(worst, worst_error(core, cpu))
+            worst = max(worst, worst_error(core, cpu, args.shapes or SHAPES))
     return int(worst > _TOLERANCE)
 
 
