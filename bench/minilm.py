@@ -19,6 +19,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import gemm
 from examples.smollm2 import read_tokenizer
+from gemm.pack import pack
 from gemm.tune.statistics import median_interval
 from gemm.tune.timing import Run
 from gemmtune import importers
@@ -172,7 +173,7 @@ def main() -> int:
     products, imported = products_of(model), count_imported(path)
     print(f"The importer finds {imported} of the model's {len(products)} integer products.")
     sentences = activations(model, products)
-    packed = [gemm.MatMul(p.b, gemm.Accumulate()).weights for p in products]
+    packed = [pack(p.b) for p in products]
     ops = {threads: [p.op(w, threads) for p, w in zip(products, packed, strict=True)] for threads in args.threads}
     if args.tune:
         lengths = [values[products[0].a].shape[1] for values in sentences]

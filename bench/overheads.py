@@ -97,7 +97,8 @@ def unbound_call() -> None:
         "with a scale and a zero point": (lambda: dynamic(a, floats, a_scale=0.02, a_zero_point=3), bound_dynamic),
         "with them per row": (lambda: dynamic(a, floats, a_scale=scales, a_zero_point=zero_points), bound_dynamic),
     }
-    for name, steps in (("an epilogue", [_ADD]), ("RoPE and an add", [{"op": "rope", "head_dim": 16}, _ADD])):
+    rope: dict[str, Any] = {"op": "rope", "head_dim": 16}
+    for name, steps in {"an epilogue": [_ADD], "RoPE and an add": [rope, _ADD]}.items():
         fused = gemm.MatMul(contest.b, dynamic.stage, threads=1, epilogue=steps)
         given: dict[str, Any] = {"a_scale": scales, "inputs": {"residual": floats.copy()}}
         calls[f"with scales and {name}"] = functools.partial(fused, a, floats, **given), fused.bind(a, floats, **given)
@@ -118,7 +119,7 @@ def new_m() -> None:
         other(x[:m])  # compiles any new tile
         for op in ops:
             call = functools.partial(op, x[:m])
-            op.weights.unpack()  # so that both calls find the weights in cache
+            op(x)  # so that both calls find the weights in cache
             extra_s.append(_seconds(call) - _seconds(call))
     median, most = 1e6 * np.percentile(extra_s, [50, 90])
     print(f"new M: a median of {median:.0f} µs more than a known one; nine in ten under {most:.0f} µs")

@@ -78,7 +78,7 @@ class ElementwiseRequest(Body):
         if value is None or "op" not in info.data:
             return None
         op = info.data["op"]
-        if info.field_name not in OPS[op].operands:
+        if not info.field_name or info.field_name not in OPS[op].operands:
             raise ValueError(f"{op} takes none")
         dtype = "int32" if (op, info.field_name) == ("dequantize", "lhs") else OPS[op].operands[info.field_name][0]
         if isinstance(value, int | float):

@@ -15,7 +15,7 @@ class StepField(Reply):
     )
     required: bool = Field(description="In an epilogue")
     default: Any = None
-    choices: list[str] = Field([])
+    choices: list[str] = Field(default=[])
     types: list[str] = Field([], description="That an operand may have; a number takes the first")
 
 

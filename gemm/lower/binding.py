@@ -27,7 +27,7 @@ class Binding:
         self.made = made
         self.program, self.jobs, self.outputs, self._derived = program, jobs, outputs, derived
         self.runs: list[Callable[[], None]] = [
-            functools.partial(self.run_launch, index) if derived[index] else functools.partial(*job.quickest_call())
+            functools.partial(self.run_launch, index) if derived[index] else job.quickest_call()
             for index, job in enumerate(jobs)
         ]
 

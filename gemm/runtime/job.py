@@ -1,12 +1,13 @@
 """Generated code with its arguments, ready to run on the pool."""
 
 import ctypes
+import functools
 import struct
 import sys
 import threading
 import time
 from array import array
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -138,22 +139,16 @@ class Job:
         slots[_FIRST], slots[_ITEMS], slots[_THREADS] = items.start, items.stop, 1
         self._launch(slots)
 
-    def quickest_call(self) -> tuple[Any, ...]:
-        """A function and its arguments. With no pool and no conversion, a call costs less than one of NumPy's."""
+    def quickest_call(self) -> Callable[[], None]:
+        """With no pool and no conversion, a call costs less than one of NumPy's."""
         slots, word = self.slots, ctypes.c_void_p.from_param
         if not self.brief_scratch and (self.threads > 1 or slots[_STRIDE] or self._slice):
-            return (self.run,)
+            return self.run
         function = (ctypes.PYFUNCTYPE if self.brief_scratch else ctypes.CFUNCTYPE)(None)(slots[0])
         function.argtypes = None  # type: ignore[assignment]
         vars(function)["job"] = self  # the call has only addresses, so it must keep what they point to
-        return (
-            function,
-            word(self.address + 8 * _HEADER_SLOTS),
-            word(self.brief_scratch),
-            None,
-            word(slots[_ITEMS]),
-            None,
-        )
+        arguments = word(self.address + 8 * _HEADER_SLOTS), word(self.brief_scratch), None, word(slots[_ITEMS]), None
+        return functools.partial(function, *arguments)
 
     def _make_room(self, slots: "array[int]") -> None:
         if slots[_THREADS] > self.workers.threads:  # the system may refuse some

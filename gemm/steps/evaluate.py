@@ -43,10 +43,10 @@ def _expected_pieces(
             yield result[index], expected
         return
     spread = [np.broadcast_to(operand, result.shape) for operand in operands]
-    for index in pieces(result.shape):
+    for piece in pieces(result.shape):
         with np.errstate(all="ignore"):  # integer results wrap into their type
-            expected = np.asarray(step.reference(*(operand[*index, ...] for operand in spread))).astype(result.dtype)
-        yield result[*index, ...], expected
+            expected = np.asarray(step.reference(*(operand[*piece, ...] for operand in spread))).astype(result.dtype)
+        yield result[*piece, ...], expected
 
 
 def _in_heads(step: Step, x: np.ndarray) -> np.ndarray:
