@@ -14,8 +14,9 @@ from ..schemas.compare import Verdict
 from .timings import Timed
 
 # All are natural logarithms of a ratio of times.
-LAYOUT = 0.03  # where a process's buffers happen to lie
-MISMATCH = 0.25  # of the yardstick's own change, as no product feels a neighbour just as it does
+LAYOUT = {"warm": 0.035, "cold": 0.12}  # where a run's buffers happen to lie; repeats average that out
+LEAST_LAYOUT = 0.025
+MISMATCH = 0.15  # of the yardstick's own change, as no product feels a neighbour just as it does
 UNGUARDED = math.log(2)  # what a busy host can do to times that have no yardstick
 
 
@@ -30,7 +31,8 @@ def ratio_of(before: Sequence[Timed], after: Sequence[Timed]) -> Interval:
     old, new = (_level([_logs(run, is_guarded) for run in side]) for side in (before, after))
     allowance = UNGUARDED
     if is_guarded:
-        allowance = math.hypot(LAYOUT, MISMATCH * (_yardstick_level(after) - _yardstick_level(before)))
+        layout = max(LAYOUT[after[0].work.weights] * math.sqrt((1 / len(before) + 1 / len(after)) / 2), LEAST_LAYOUT)
+        allowance = math.hypot(layout, MISMATCH * (_yardstick_level(after) - _yardstick_level(before)))
     change = new.median - old.median
     down = math.hypot(new.median - new.low, old.high - old.median, allowance)
     up = math.hypot(new.high - new.median, old.median - old.low, allowance)

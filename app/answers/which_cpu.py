@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from gemm.cpu import Cpu, host, preset
 from gemm.plan import Rates, predict
 from gemm.spec import InputError, Workload
-from gemm.tune.calibration import stored_rates
+from gemm.tune import calibration
 
 from .. import limits
 from ..errors import ServiceError, blaming, from_exception, refusal
@@ -75,7 +75,10 @@ def plan_model(request: ModelPlanRequest, settings: Settings, database: Database
     types = {each.index: f"{each.workload.a_dtype}×{each.workload.encoding.name}" for each in products}
     return ModelPlanReply(
         cpus=cpus,
-        shapes=[PlannedShape(**dict(shape) | {"types": types.get(i, "")}) for i, shape in enumerate(request.shapes)],
+        shapes=[
+            PlannedShape.model_validate(dict(shape) | {"types": types.get(index, "")})
+            for index, shape in enumerate(request.shapes)
+        ],
         not_covered=request.not_covered + refused,
         assumed=_assumed([request.shapes[product.index] for product in products], cpus),
         notes=_notes(request, candidates),
@@ -84,7 +87,7 @@ def plan_model(request: ModelPlanRequest, settings: Settings, database: Database
 
 def _candidate(name: str, threads: list[int] | None) -> _Candidate:
     with blaming("cpus"):
-        cpu, rates = (host(), stored_rates()) if name.strip().lower() == HOST else (preset(name), None)
+        cpu, rates = (host(), calibration.stored_rates()) if name.strip().lower() == HOST else (preset(name), None)
     wanted = threads or [1 << power for power in range(cpu.cores.bit_length() + 1)]
     return _Candidate(name, cpu, rates, sorted({min(count, cpu.cores) for count in wanted}))
 

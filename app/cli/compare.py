@@ -54,7 +54,8 @@ def _read(name: str) -> list[Timed]:
 
 def _results_in(text: str) -> list[Any]:
     """One after another, as `>>` leaves them, or in a list."""
-    results, decoder, end = [], json.JSONDecoder(), 0
+    results: list[Any] = []
+    decoder, end = json.JSONDecoder(), 0
     while (start := _SPACE.match(text, end).end()) < len(text) and len(results) <= MOST_RUNS:  # type: ignore[union-attr]
         value, end = decoder.raw_decode(text, start)
         results += value if isinstance(value, list) else [value]

@@ -9,6 +9,7 @@ from gemm.spec import BadValueError
 
 from .. import importers
 from ..answers.which_cpu import plan_model
+from ..importers.shapes import assumptions, stand_in_notes
 from ..schemas.model_plan import HOST, ModelPlanReply, ModelPlanRequest, PredictedPass, PredictedPhase, PredictedProduct
 from ..settings import Settings
 from ..store.database import Database, database_path
@@ -36,7 +37,7 @@ def main(args: argparse.Namespace) -> None:
         path = database_path()
         database = stack.enter_context(contextlib.closing(Database(path))) if path.exists() else None
         reply = plan_model(request, Settings(), database)
-    said_otherwise = {*importers.shapes.assumptions(request.shapes), importers.shapes.int8_note(request.shapes)}
+    said_otherwise = {*assumptions(request.shapes), *stand_in_notes(request.shapes)}
     reply.assumed += assumed
     reply.notes += [note for note in listing["notes"] if note not in said_otherwise]
     if args.json:

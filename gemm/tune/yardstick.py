@@ -5,6 +5,7 @@ runs on as many threads. So a busy neighbour, or another clock speed, slows both
 """
 
 import itertools
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,7 @@ _MOST_MACS = 1 << 31  # for each thread: many time slices long, which is all tha
 MOST_BYTES = 512 << 20
 _ITEMS_PER_THREAD = 8
 _MOST_A_BYTES = 128 << 10
+_SURE = 1.02  # the width of an interval that is small beside what differs between two runs anyway
 _REWARMED_MACS = 1 << 29  # a longer call hardly notices that the yardstick took the caches
 
 
@@ -44,17 +46,26 @@ class Reading:
         return Reading(self.name, self.median_s * factor, self.low_s * factor, self.high_s * factor)
 
 
-def measure_beside_yardstick(run: Run, workload: Workload, threads: int, budget_s: float) -> tuple[Timing, Reading]:
-    """`threads` are those of the run's plan."""
+def measure_beside_yardstick(
+    run: Run, workload: Workload, threads: int, budget_s: float, extra_s: float = 0.0
+) -> tuple[Timing, Reading]:
+    """`threads` are those of the run's plan. While the ratio of the two is unsure, it goes on for up to `extra_s`."""
     yardstick, rewarm = Yardstick(workload, threads), not workload.cold and workload.problem.macs < _REWARMED_MACS
-    own_s, yardstick_s = (rounds[:, 0] for rounds in in_turns([[run], [yardstick]], budget_s, rewarm=rewarm))
-    timing = Timing.of(own_s.tolist())
-    scaled = median_interval((yardstick_s / own_s * timing.median_s).tolist())
-    return timing, Reading(yardstick.name, scaled.median, scaled.low, scaled.high)
+    own_s: list[float] = []
+    ratios: list[float] = []
+    end = time.perf_counter() + budget_s + extra_s
+    while True:
+        own, fixed = (rounds[:, 0] for rounds in in_turns([[run], [yardstick.run]], budget_s, rewarm=rewarm))
+        own_s += own.tolist()
+        ratios += (fixed / own).tolist()
+        ratio, budget_s = median_interval(ratios), min(budget_s, extra_s / 4)
+        if ratio.high <= ratio.low * _SURE or time.perf_counter() + budget_s >= end or not extra_s:
+            timing = Timing.of(own_s)
+            return timing, Reading(yardstick.name, ratio.median, ratio.low, ratio.high).scaled(timing.median_s)
 
 
 class Yardstick:
-    """Calling it does the work once. Two with the same `name` do the same work."""
+    """`run` does the work once. Two with the same `name` do the same work."""
 
     def __init__(self, workload: Workload, threads: int) -> None:
         problem, target = workload.problem, _target()
@@ -79,10 +90,11 @@ class Yardstick:
         arguments: dict[str, Argument] = {"a": _ones(a_blocks * tiles * spec.a_tile_bytes), "b": self._b, **sizes}
         self._job = Job(load(spec, None), arguments, items, threads, SUMS * target.vector_bits // 8)
         self._b_slot = self._job.slot("b") or 0
+        self.run: Run = self._run_on_next_copy if workload.cold else self._job.run
         form = (VERSION, target.vector_bits, spec.height, *sizes.values(), items, threads, int(workload.cold))
         self.name = "-".join(map(str, form))
 
-    def __call__(self) -> None:
+    def _run_on_next_copy(self) -> None:
         self._job.slots[self._b_slot] = next(self._places)
         self._job.run()
 

@@ -43,7 +43,7 @@ def test_stored_timings_keep_their_yardstick(monkeypatch, workload, threads, wor
     """If the work changes, runs from before and after can no longer be compared closely."""
     monkeypatch.setattr(yardstick, "_target", lambda: Target.of(host(), ()))
     stick = yardstick.Yardstick(workload, threads)
-    stick()
+    stick.run()
     assert stick.name == f"1-128-{work}"
 
 
@@ -54,3 +54,12 @@ def test_a_reading_follows_the_ratio_in_each_turn(monkeypatch):
     )
     timing, reading = yardstick.measure_beside_yardstick(lambda: None, Workload(Problem(1, 1, 1)), 1, 0.1)
     assert (timing.median_s, reading.median_s) == (2, 1)
+
+
+@pytest.mark.parametrize(("extra_s", "batches"), [(0, 1), (600, 3)])
+def test_it_goes_on_only_until_the_ratio_is_sure(monkeypatch, extra_s, batches):
+    ones = np.ones((6, 1))
+    turns = iter([[ones, np.array([[0.5], [0.5], [0.5], [2], [2], [2]])], *[[ones, ones]] * 9])
+    monkeypatch.setattr(yardstick, "in_turns", lambda *args, **options: next(turns))
+    timing, _ = yardstick.measure_beside_yardstick(lambda: None, Workload(Problem(1, 1, 1)), 1, 0.1, extra_s)
+    assert timing.samples == 6 * batches
