@@ -25,6 +25,7 @@ def cheapest(workload: Workload, cpu: Cpu, kernels: tuple[Kernel, ...], fixed: M
         return Plan(kernels[0].name, **fixed)
     model = CostModel(workload, cpu)
     kernels = tuple(kernel for kernel in kernels if kernel.method.limits.by_default) or kernels
+    kernels = _low_enough(kernels, workload.problem.rows)
     ranked = sorted((model.of(kernel) for kernel in kernels), key=operator.attrgetter("least_seconds"))
     most_threads = min(workload.threads or cpu.cores, MOST_THREADS)
     counts = [fixed["threads"]] if "threads" in fixed else model.thread_counts(ranked[0].least_seconds, most_threads)
@@ -53,6 +54,12 @@ def cheapest(workload: Workload, cpu: Cpu, kernels: tuple[Kernel, ...], fixed: M
         for rival in rivals[: 1 + (rivals[0] != rivals[1])]:
             consider(costs, plan.threads, rival | {"threads": plan.threads})
     return leaders[-1][1]
+
+
+def _low_enough(kernels: tuple[Kernel, ...], rows: int) -> tuple[Kernel, ...]:
+    """If the rows are exactly one tile, a taller one of that kind would run the same loop, but only as its tail."""
+    exact = [(kernel.method, kernel.out_width) for kernel in kernels if kernel.out_height == rows]
+    return tuple(each for each in kernels if each.out_height <= rows or (each.method, each.out_width) not in exact)
 
 
 def _rule_blocks(rule: str, workload: Workload, kernel: Kernel, cpu: Cpu) -> dict[str, Any]:
