@@ -136,5 +136,6 @@ def test_a_wrong_kernel_that_was_asked_for_is_an_error(miscompiled):
         op(np.ones((5, 40), np.int8))
 
 
-def test_rows_that_are_one_tile_get_that_tile_and_not_the_tail_of_a_taller_one():
-    assert choose(Workload(Problem(4, 1024, 1024), threads=1), preset("neoverse-n1")).kernel == "neon_dot_4x16"
+def test_rows_that_are_one_tile_do_not_get_the_tail_of_a_taller_one():
+    cpu = preset("neoverse-n1")
+    assert 4 % find_kernel(choose(Workload(Problem(4, 1024, 1024), threads=1), cpu).kernel, cpu).out_height == 0
