@@ -117,7 +117,7 @@ def make_bundle(
             sizes = [choice.m for choice in kernel.choices]
             examples[kernel.name] = [output.sample.expected(sizes) for output in kernel.outputs]
 
-    choices = [choice for kernel in kernels if isinstance(kernel, ProductKernel) for choice in kernel.choices]
+    choices = [choice for kernel in kernels if isinstance(kernel, ProductKernel) for choice in kernel.all_choices]
     scratch_bytes = round_up(max((choice.scratch_bytes for choice in choices), default=1), ALIGNMENT)
     target: dict[str, Any] = {"cpu": cpu.name, "arch": cpu.arch, "system": system, "features": sorted(objects.needs)}
     target |= {

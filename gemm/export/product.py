@@ -4,6 +4,7 @@ The launch's arguments that depend on the call or on the weights become C expres
 """
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -47,6 +48,7 @@ class Choice:
     def describe(self) -> dict[str, Any]:
         plan = {field: value for field, value in self.plan.to_dict().items() if field != "source"}
         facts = {"m": self.m, "plan": plan, "object": self.invocation.code.path}
+        facts |= {"alone": True} if self.wanted.alone else {}
         facts["weights"] = "cold" if self.wanted.workload.cold else "warm"
         if (measurement := self.wanted.measurement) and self.is_measured:
             return facts | {"basis": "measured", "measured_on": measurement.cpu, "median_s": measurement.median_s}
@@ -76,23 +78,38 @@ class ProductKernel:
 
         buffer = PackedBuffer(len(self.outputs))
         self.packings = [packing_of(output, buffer, objects, cpu) for output in self.outputs]
-        # Of two for one M, a measured one stays.
-        by_m = {each.workload.problem.rows: each for each in sorted(wanted, key=lambda each: bool(each.measurement))}
-        self.choices = [self._choice(m, by_m[m]) for m in sorted(by_m)]
+        self.choices = self._choices([each for each in wanted if not each.alone])
+        self.lone_choices = self._choices([each for each in wanted if each.alone])
+        if not self.choices:
+            raise BadValueError("alone", "needs a plan for the other calls too")
+        self.all_choices = [*self.choices, *self.lone_choices]
         self.packed_bytes = buffer.nbytes
-        self.tag = digest([repr(first.key), buffer.offsets, [choice.plan.kernel for choice in self.choices]])
+        self.tag = digest([repr(first.key), buffer.offsets, [choice.plan.kernel for choice in self.all_choices]])
 
     @property
-    def thresholds(self) -> list[int]:
-        """For each plan but the last, the largest M that is nearer to its own, as a ratio, than to the next one's."""
-        return [math.isqrt(low.m * high.m) for low, high in zip(self.choices, self.choices[1:], strict=False)]
+    def plan_number(self) -> str:
+        """C for the place in `all_choices` of the plan whose M is nearest to the call's, as a ratio."""
+
+        def nearest(choices: list[Choice], first: int) -> str:
+            limits = (math.isqrt(low.m * high.m) for low, high in itertools.pairwise(choices))
+            return " + ".join([str(first), *(f"(call->m > {limit})" for limit in limits)])
+
+        usual = nearest(self.choices, 0)
+        return (
+            f"call->alone ? {nearest(self.lone_choices, len(self.choices))} : {usual}" if self.lone_choices else usual
+        )
 
     def describe(self) -> dict[str, Any]:
         """A stack has the facts of its first output, and the columns of all."""
         facts = {field: getattr(self, field) for field in ("name", "kind", "names", "k", "multi", "packed_bytes")}
         facts |= {"a_dtype": self.source.dtype} | self.outputs[0].describe() | {"n": self.n}
         stacked = [{"name": output.name} | output.describe() for output in self.outputs if output.name]
-        return facts | {"stacked": stacked, "plans": [choice.describe() for choice in self.choices]}
+        return facts | {"stacked": stacked, "plans": [choice.describe() for choice in self.all_choices]}
+
+    def _choices(self, wanted: Sequence[WantedProduct]) -> list[Choice]:
+        """Of two for one M, a measured one stays."""
+        by_m = {each.workload.problem.rows: each for each in sorted(wanted, key=lambda each: bool(each.measurement))}
+        return [self._choice(m, by_m[m]) for m in sorted(by_m)]
 
     def _choice(self, m: int, wanted: WantedProduct) -> Choice:
         plan = choose(self._as_one(wanted.workload), self._cpu, overrides=wanted.plan)

@@ -39,6 +39,7 @@ class WantedProduct:
     plan: Mapping[str, Any] | None = None  # any part of one; the cost model chooses the rest
     measurement: Measurement | None = None
     note: str = ""  # why there is no measurement
+    alone: bool = False  # its plan serves the calls that set `alone`, beside the others' plans for a team of threads
 
     @classmethod
     def of(

@@ -36,6 +36,10 @@ class Op:
         return sum(product.weights.nbytes for product in self.calls[0].products)
 
 
+# From an op, a CPU, the threads and whether the weights are cold: the rows to plan for, each with any winner.
+Plans = Callable[[Op, Cpu, int, bool], Mapping[int, Mapping[str, Any] | None]]
+
+
 def _own_bias(product: Product) -> np.ndarray | None:
     """A kernel for weights in blocks adds a bias row itself, in place of a first step."""
     first = product.steps[0] if product.steps and isinstance(product.weights, BlockWeights) else None
@@ -85,10 +89,13 @@ def _widest(call: Call) -> Product:
 
 
 def workload_of(op: Op, rows: int, threads: int, cold: bool) -> Workload:
-    """As in the engine, a stack counts as its widest product, with the columns of all."""
+    """As in the engine, a stack counts as its widest product, with the columns that work items share out."""
     call = op.calls[0]
+    results = {product.result for product in call.products}
+    is_pair = any(isinstance(step.operand, str) and step.operand in results for step in call.products[-1].steps)
+    n = sum(product.weights.n for product in call.products[is_pair:])
     workload = _wanted_alone(call, _widest(call), rows, threads=threads, cold=cold).workload
-    return workload.with_problem(dataclasses.replace(workload.problem, n=sum(each.weights.n for each in call.products)))
+    return workload.with_problem(dataclasses.replace(workload.problem, n=n))
 
 
 def engine_product(op: Op, threads: int) -> EngineProduct:
@@ -198,18 +205,16 @@ def is_cold(ops: Sequence[Op], cpu: Cpu) -> bool:
 
 
 def bundle_of(
-    name: str,
-    cpu: Cpu,
-    ops: Sequence[Op],
-    plans: Callable[[Op], Mapping[int, Mapping[str, Any] | None]],
-    threads: int,
-    progress: Callable[[float], object],
+    name: str, cpu: Cpu, ops: Sequence[Op], threads: int, plans: Plans, progress: Callable[[float], object]
 ) -> Bundle:
-    """Its kernels are in the order of `ops`. `plans` gives the rows to plan for, each with its winner if it has one."""
+    """Its kernels are in the order of `ops`. Each has plans for `threads`, and for a session that has only one."""
     cold = is_cold(ops, cpu)
     wanted = [
-        dataclasses.replace(_wanted(op.calls[0], rows, threads=threads, cold=cold), names=(op.name,), plan=plan)
+        dataclasses.replace(
+            _wanted(op.calls[0], rows, threads=count, cold=cold), names=(op.name,), plan=plan, alone=alone
+        )
         for op in ops
-        for rows, plan in plans(op).items()
+        for alone, count in ((False, threads), (True, 1))
+        for rows, plan in plans(op, cpu, count, cold).items()
     ]
     return make_bundle(name, cpu, wanted, progress=progress, example=False)

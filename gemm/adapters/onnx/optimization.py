@@ -1,6 +1,5 @@
 """From a model's file to a folder with the rewritten model and its library."""
 
-import functools
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -169,9 +168,7 @@ class _Optimization:
             def progress(share: float, index: int = index, name: str = cpu.name) -> None:
                 self._progress(start + (end - start) * (index + share) / len(cpus), f"compiling for {name}")
 
-            threads = self._options.threads or cpu.cores
-            plans = functools.partial(plans_for, cpu=cpu, threads=threads, cold=is_cold(ops, cpu))
-            bundles[cpu] = bundle_of(f"cpu{index}", cpu, ops, plans, threads, progress)
+            bundles[cpu] = bundle_of(f"cpu{index}", cpu, ops, self._options.threads or cpu.cores, plans_for, progress)
         return bundles
 
     def _time_calls(self, store: Store, library: Path) -> None:

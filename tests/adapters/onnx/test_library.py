@@ -73,7 +73,7 @@ def test_a_residual_that_does_not_fit_is_an_error(session, shape, message):
 def test_runs_of_one_session_may_go_on_at_once(every_pattern, session):
     batches = [inputs(1 + seed % 3, 1 + 9 * seed, seed) for seed in range(8)]
     alone = every_pattern.session(threads=1)
-    expected = [run(alone, arrays) for arrays in batches]
+    expected = [run(alone, arrays) for arrays in batches]  # on the plans for one thread
     del alone  # the other session must keep the weights that they shared
     gc.collect()
     with concurrent.futures.ThreadPoolExecutor(4) as pool:

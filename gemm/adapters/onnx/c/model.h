@@ -33,6 +33,7 @@ typedef struct {
     const call_description *call;
     const void *packed;
     size_t m;
+    bool alone; /* one thread will do all of it */
     const void *inputs[MOST_TENSORS];
     void *outputs[MOST_TENSORS];
 } work;

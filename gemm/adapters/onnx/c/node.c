@@ -7,11 +7,12 @@
 #include "shapes.h"
 #include "pool.h"
 
-/* Runs only read it, so any number of them may go on at once. */
+/* Any number of runs may go on at once: each has its own work and scratch. */
 typedef struct {
     const bundle *bundle;
     const call_description *call;
     const void *packed;
+    _Atomic pool_state pool;
 } node;
 
 /* The attributes only say which of the library's calls is meant. No size is taken from them. */
@@ -69,7 +70,7 @@ static OrtStatus *fill_rows(const op_description *op, const shape *inputs, shape
 }
 
 OrtStatus *run_node(void *created, OrtKernelContext *context) {
-    const node *const self = created;
+    node *const self = created;
     const op_description *const op = &model.ops[self->call->op];
     work job = {.call = self->call, .packed = self->packed};
     shape inputs[MOST_TENSORS], rows;
@@ -93,7 +94,7 @@ OrtStatus *run_node(void *created, OrtKernelContext *context) {
 
     void *copies[MOST_TENSORS] = {0};
     OrtStatus *status = fill_rows(op, inputs, rows, &job, copies);
-    if (!status) status = run_on_pool(context, self->bundle, &job);
+    if (!status) status = run_on_pool(context, self->bundle, &job, &self->pool);
     for (size_t i = 0; i < op->input_count; i++) free(copies[i]);
     return status;
 }
