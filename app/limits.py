@@ -2,7 +2,7 @@
 
 from gemm.cpu import host
 from gemm.pack import MOST_K
-from gemm.spec import Problem
+from gemm.spec import Encoding, Problem
 from gemm.steps import Epilogue
 
 from . import memory
@@ -37,6 +37,7 @@ def check_product(
     *,
     steps: Epilogue | None = None,
     a_dtype: str | None = None,
+    encoding: Encoding = memory.BYTES,
     m_block: int | None = None,
     other_bytes: int = 0,
 ) -> None:
@@ -45,7 +46,7 @@ def check_product(
     if problem.k > MOST_K:
         raise refusal("k", f"must be at most {MOST_K:,} to be run, so that a column's sum fits int32")
     check(settings, "max_macs", "m × n × k × batch × multi", problem.macs)
-    nbytes = memory.of_product(problem, steps or Epilogue(), a_dtype or "int8") + other_bytes
-    nbytes += memory.of_scratch(problem, max(threads or 1, host().cores), m_block)
-    nbytes += memory.of_sweep() + memory.of_packed(problem) if cold else 0
+    nbytes = memory.of_product(problem, steps or Epilogue(), a_dtype or "int8", encoding) + other_bytes
+    nbytes += memory.of_scratch(problem, max(threads or 1, host().cores), m_block, encoding)
+    nbytes += memory.of_sweep() + memory.of_packed(problem, encoding) if cold else 0
     check_memory(settings, "m, n, k, batch and multi", nbytes)

@@ -3,7 +3,6 @@
 bench/memory.py shows the real peaks beside these figures.
 """
 
-import importlib.util
 import math
 from collections.abc import Sequence
 
@@ -11,12 +10,13 @@ import numpy as np
 
 from gemm.cpu import host
 from gemm.plan import round_up
-from gemm.spec import Problem
+from gemm.spec import Encoding, Problem, Workload
 from gemm.steps import Epilogue
 from gemm.tune.calibration import beyond_caches_bytes
 from gemm.tune.yardstick import MOST_BYTES as MOST_YARDSTICK_BYTES
 
 MIB = 1 << 20
+BYTES = Encoding()
 PADDING = 64  # no kernel pads M, N or K to a larger multiple
 BASE_BYTES = 32 * MIB  # compiling, and a piece of a step's reference
 
@@ -30,8 +30,8 @@ _WIDENED_VALUES = 1 << 21  # of A and of B, that the reference holds in float64 
 _SUMS_AT_A_TIME = 1 << 18
 _SUM_BYTES = 80  # the reference's temporaries for each of them
 _HEAD_VALUE_BYTES = 160  # RoPE's reference takes a head whole, and tables its frequencies
-_SAMPLE_BYTES = 256 * MIB  # of a model's weights, that a timed pass holds
-_COPIES_IN_ONNX_RUNTIME = 6  # a protobuf, its bytes, and two sessions' own
+_BOUND_CALL_BYTES = 32 << 10  # an op with its programs and arguments
+_LONGEST_GROUP = 256
 
 
 def of_body(nbytes: int, json_values: int = 0) -> int:
@@ -39,12 +39,15 @@ def of_body(nbytes: int, json_values: int = 0) -> int:
     return _COPIES_OF_A_TENSOR * nbytes + _JSON_VALUE_BYTES * json_values
 
 
-def of_packed(problem: Problem) -> int:
-    return problem.multi * round_up(problem.n, PADDING) * (round_up(problem.k, PADDING) + 4)
+def of_packed(problem: Problem, encoding: Encoding = BYTES) -> int:
+    columns = problem.multi * round_up(problem.n, PADDING)
+    if encoding.is_grouped:
+        return encoding.nbytes(columns * round_up(problem.k, _LONGEST_GROUP))
+    return columns * (round_up(problem.k, PADDING) + 4)
 
 
-def of_weights(problem: Problem) -> int:
-    return _COPIES_OF_B * of_packed(problem) + _COLUMN_BYTES * problem.multi * problem.n
+def of_weights(problem: Problem, encoding: Encoding = BYTES) -> int:
+    return _COPIES_OF_B * of_packed(problem, encoding) + _COLUMN_BYTES * problem.multi * problem.n
 
 
 def of_sweep() -> int:
@@ -56,15 +59,16 @@ def of_yardstick(problem: Problem, cold: bool) -> int:
     return min(of_packed(problem), MOST_YARDSTICK_BYTES) + cold * of_sweep()
 
 
-def of_product(problem: Problem, steps: Epilogue, a_dtype: str) -> int:
+def of_product(problem: Problem, steps: Epilogue, a_dtype: str, encoding: Encoding = BYTES) -> int:
     """The operands, the result, and the reference with its temporaries."""
     rows, a = problem.multi * problem.rows, np.dtype(a_dtype)
     a_bytes = a.itemsize + (_QUANTIZING_BYTES if a.kind == "f" else 0)
-    arrays = rows * (a_bytes * problem.k + _bytes_for_each_result(steps) * problem.n + _ROW_BYTES)
+    result_bytes = _bytes_for_each_result(steps) + 4 * encoding.is_grouped  # whose reference joins pieces of C
+    arrays = rows * (a_bytes * problem.k + result_bytes * problem.n + _ROW_BYTES)
     widened = sum(min(size * problem.k, max(_WIDENED_VALUES, problem.k)) for size in (problem.rows, problem.n))
     sums = min(problem.rows * problem.n, _SUMS_AT_A_TIME)
     head = max((step.head_dim or 0 for step in steps.steps), default=0)
-    return arrays + of_weights(problem) + 24 * widened + _SUM_BYTES * sums + _HEAD_VALUE_BYTES * head
+    return arrays + of_weights(problem, encoding) + 24 * widened + _SUM_BYTES * sums + _HEAD_VALUE_BYTES * head
 
 
 def _bytes_for_each_result(steps: Epilogue) -> int:
@@ -75,13 +79,17 @@ def _bytes_for_each_result(steps: Epilogue) -> int:
     return 4 + 4 + 1 + sum(value.itemsize for value in values) + 4 * len(inputs)
 
 
-def of_scratch(problem: Problem, threads: int, m_block: int | None) -> int:
-    """Each thread packs a block of A's rows, at up to two bytes a value, and holds that block's sums."""
+def of_scratch(problem: Problem, threads: int, m_block: int | None, encoding: Encoding = BYTES) -> int:
+    """Each thread packs a block of A's rows, at up to two bytes a value, and holds that block's sums.
+
+    It may also hold a strip of grouped weights, decoded.
+    """
     rows, n, k = (round_up(size, PADDING) for size in (problem.rows, problem.n, problem.k))
     block = min(rows, round_up(m_block or max(host().l2_bytes // k, 1), PADDING))
     items = problem.multi * math.ceil(problem.rows / 4) * math.ceil(problem.n / 4)
     threads = min(threads, items)
-    return threads * block * 2 * k + 4 * n * min(threads * block, 2 * problem.multi * rows)
+    strip = PADDING * encoding.is_grouped
+    return threads * (block + strip) * 2 * k + 4 * n * min(threads * block, 2 * problem.multi * rows)
 
 
 def of_step(shape: Sequence[int], is_rope: bool) -> int:
@@ -93,14 +101,14 @@ def of_step(shape: Sequence[int], is_rope: bool) -> int:
     return 16 * values + _ROW_BYTES * (values // head) + _HEAD_VALUE_BYTES * head
 
 
-def of_pass(calls: Sequence[tuple[Problem, int, Epilogue]]) -> int:
-    """A timed pass through a model: for each shape, its problem, how often it is called and its steps.
+def of_making(workload: Workload) -> int:
+    """While one shape of a model gets its random weights."""
+    return of_weights(workload.problem, workload.encoding)
 
-    It holds a sample of the weights, with at least one call of each shape, and each shape's A, C and inputs.
-    """
-    once = sum(of_packed(problem) for problem, _, _ in calls)
-    every = sum(of_packed(problem) * count for problem, count, _ in calls)
-    weights = min(every, max(_SAMPLE_BYTES, of_sweep()) + once)
-    copies = 1 + _COPIES_IN_ONNX_RUNTIME * bool(importlib.util.find_spec("onnxruntime"))
-    arrays = sum(p.multi * p.rows * (4 * p.k + _bytes_for_each_result(steps) * p.n) for p, _, steps in calls)
-    return copies * weights + 4 * once + arrays + min(every, 2 * of_sweep())
+
+def of_timed_calls(workload: Workload, steps: Epilogue, calls: int) -> int:
+    """Of one shape in a timed pass: the weights of each call and their original, and A, C and the steps' inputs."""
+    problem = workload.problem
+    weights = of_packed(problem, workload.encoding) + _COLUMN_BYTES * problem.multi * problem.n
+    row = workload.a_itemsize * problem.k + _bytes_for_each_result(steps) * problem.n
+    return (calls + 1) * (weights + _BOUND_CALL_BYTES) + problem.multi * problem.rows * row

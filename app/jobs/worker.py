@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import signal
 import socket
 import struct
@@ -50,7 +51,10 @@ class Worker:
             # -P keeps files in the working directory from shadowing modules.
             command = [sys.executable, "-P", "-m", f"{__package__}.child", str(theirs.fileno())]
             self._process = subprocess.Popen(
-                [*command, self._settings.log_level], stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()]
+                [*command, self._settings.log_level],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | {"GEMMTUNE_MAX_MEMORY_BYTES": str(self._settings.max_memory_bytes)},
             )
         # A frozen process must not block us in the middle of a message.
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _timeval(self._settings.hang_timeout_s + START_S))

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from gemm.spec import Encoding, Problem
-from gemm.steps import Epilogue, parse_epilogue
+from gemm.spec import Encoding
+from gemm.steps import parse_epilogue
 
 from .. import limits, memory
 from ..errors import ServiceError, blaming, refusal
@@ -18,7 +18,7 @@ from .host import Host
 from .plan import PlanReply
 from .problem import Sizes
 from .quant import Quant
-from .run import AType, ByteType, Warmth
+from .run import AType, ByteType, Warmth, YardstickTiming
 from .shape_workload import ShapeWorkload
 from .tune import Interval, Machine, Tuning
 
@@ -31,7 +31,7 @@ class ModelTuneRequest(Body):
     )
 
     shapes: list[Shape] = Field(min_length=1, fail_fast=True, description="As /v1/shapes gives them")
-    budget_s: float = Field(60, gt=0, description="Seconds for the whole job")
+    budget_s: float = Field(60, gt=0, description="Seconds for the whole job; with under 5, it may take up to 5")
     threads: Positive | None = Field(None, description="The most to use; all usable cores unless given")
     quant: Quant | None = Field(None, description="Replaces every shape's own")
     epilogue: Steps | None = Field(None, description="Replaces every shape's own; [] times the bare products")
@@ -51,16 +51,22 @@ class ModelTuneRequest(Body):
         limits.check(settings, "max_threads", "threads", self.threads or 1)
         with blaming("encoding"):
             Encoding.named(self.encoding or "int8")
-        passes: dict[str, list[tuple[Problem, int, Epilogue]]] = {}
         for index, shape in enumerate(self.shapes):
             with blaming(f"shapes.{index}.epilogue"):
-                own = parse_epilogue(shape.epilogue)
-            problem, steps = shape.problem, own if self.epilogue is None else parse_epilogue(self.epilogue)
-            passes.setdefault(shape.phase, []).append((problem, shape.count, steps))
+                parse_epilogue(shape.epilogue)
             try:
-                a_dtype = self.workload_for(shape).a_dtype
+                # Of its search. A pass holds as many of the calls as the limit allows.
+                problem, form = shape.problem, self.workload_for(shape)
                 limits.check_product(
-                    settings, problem, self.threads, cold=True, steps=steps, a_dtype=a_dtype, m_block=problem.rows
+                    settings,
+                    problem,
+                    self.threads,
+                    cold=True,
+                    steps=form.steps,
+                    a_dtype=form.a_dtype,
+                    encoding=form.encoding,
+                    m_block=problem.rows,
+                    other_bytes=memory.of_yardstick(problem, cold=True),
                 )
                 if self.quant:
                     self.quant.stage_for(shape.problem)
@@ -70,11 +76,11 @@ class ModelTuneRequest(Body):
                     name: value | {"of": sizes} for name, value in error.members.items() if isinstance(value, dict)
                 }
                 raise refusal(f"shapes.{index}", f"{sizes}: {error}", 422, **limit) from error
-        limits.check_memory(settings, "a pass through the shapes", max(map(memory.of_pass, passes.values())))
 
 
 class ShapeTuning(Tuning):
     host: Host
+    yardstick: YardstickTiming | None = Field(None, description="Null if the budget left no time for it")
 
 
 class TunedShape(Reply):
@@ -130,6 +136,7 @@ class ModelTuneResult(Reply):
     passes: list[Pass]
     shapes: list[TunedShape]
     notes: list[str]
+    left_out: list[str] = Field([], description="What was not done, to keep to the budget")
     host: Host
     machine: Machine
     threads: int

@@ -66,6 +66,7 @@ class TuneRequest(WorkloadRequest, ProblemRequest):
             steps=parse_epilogue(self.epilogue),
             a_dtype=self.widest_a_dtype,
             m_block=problem.rows,
+            encoding=self.named_encoding,
             other_bytes=memory.of_sweep(),  # for the probe, or for cold copies in a second layout
         )
         if self.cpu is None:  # a fleet's worker knows its own kernels and cores

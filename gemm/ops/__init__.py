@@ -7,9 +7,9 @@ from .product import Product
 from .rope import Rope, bind_rope_with_weights, rope_with_weights
 from .steps import LoneStep
 from .tuning import checked_a_type, tune
-from .workbench import MOST_MACS, Workbench, random_a
+from .workbench import DISTINCT_ROWS, MOST_MACS, Workbench, random_a
 
-__all__ = [
+__all__ = ["DISTINCT_ROWS",
     "ELEMENTWISE_OPS", "MOST_MACS", "Graph", "LoneStep", "MatMul", "Product", "Rope", "Workbench", "bind_elementwise",
     "bind_rope_with_weights", "checked_a_type", "elementwise", "product_of", "program_of", "random_a",
     "rope_with_weights", "tune",

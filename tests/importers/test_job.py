@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import sys
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,9 +11,11 @@ import gemm
 from gemm.cpu import host
 from gemm.tune import records
 from gemmtune.cli import main
+from gemmtune.settings import Settings
 from gemmtune.tasks import run_task
 from gemmtune.tasks.control import Control
-from gemmtune.tasks.model import onnx_runtime, outline, passes
+from gemmtune.tasks.model import onnx_runtime, outline, passes, sampling
+from gemmtune.tasks.model.allowance import Allowance
 from gemmtune.tasks.model.layer import Layer
 from gemmtune.tasks.model.outline import Outline, affordable, next_budget_s
 from tests.importers import files
@@ -30,10 +33,11 @@ def outline_of(*shapes, **fields):
 def test_the_budget_goes_where_the_time_is():
     groups = outline_of(shape(8, 64, 64), shape(128, 256, 256, 10), shape(128, 256, 512, 50)).groups()
     assert [group.entries[0].index for group in groups] == [2, 1, 0]
-    first = next_budget_s(groups, 20)
-    second = next_budget_s(groups[1:], 20 - first)
+    idle = Allowance(20, time.perf_counter)
+    first = next_budget_s(groups, 20, idle)
+    second = next_budget_s(groups[1:], 20 - first, idle)
     assert first > 5 * second > 5 * (20 - first - second) >= 5 * outline.LEAST_SEARCH_S
-    assert affordable(groups, 0.8) == groups[:2]
+    assert affordable(groups, 0.8, idle) == groups[:2]
 
 
 def test_each_phase_counts_alike_and_close_m_share_a_search():
@@ -51,17 +55,23 @@ def test_a_phase_goes_cold_when_its_weights_exceed_the_last_cache(monkeypatch):
 
 def test_a_pass_keeps_the_files_order_or_spreads_the_calls():
     given = outline_of(shape(1, 8, 8, 2, order=[1, 2]), shape(1, 8, 9, 2, order=[0, 3])).entries
-    assert passes.call_order(given, {0: 2, 1: 2}) == [1, 0, 0, 1]
+    assert sampling.call_order(given, {0: 2, 1: 2}) == [1, 0, 0, 1]
     spread = outline_of(shape(1, 8, 8, 3), shape(1, 8, 9, 3), shape(1, 99, 8)).entries
-    assert passes.call_order(spread, {0: 3, 1: 3, 2: 1}) == [0, 1, 0, 1, 0, 1, 2]
+    assert sampling.call_order(spread, {0: 3, 1: 3, 2: 1}) == [0, 1, 0, 1, 0, 1, 2]
 
 
 def test_a_large_model_is_sampled_but_stays_cold():
     entries = outline_of(shape(1, 4096, 4096, 1000), shape(1, 8, 8, 10**9)).entries
-    calls, share = passes.sample(entries[:1], 100)
-    assert host().l3_bytes < calls[0] * 4096 * 4096 < passes.MOST_BYTES
-    assert share == 1
-    assert passes.sample(entries[1:], 100)[0][1] <= passes.MOST_CALLS + 1
+    assert host().l3_bytes < sampling.sample(entries[:1], 100, 8 << 30)[0] * 4096 * 4096 < sampling.MOST_BYTES
+    assert sampling.sample(entries[1:], 100, 8 << 30)[1] <= sampling.MOST_CALLS + 1
+
+
+def test_a_small_board_samples_fewer_layers(monkeypatch):
+    monkeypatch.setenv("GEMMTUNE_MAX_MEMORY_BYTES", "200 MiB")
+    job = outline_of(shape(1, 2048, 2048, 500), shape(1, 512, 2048, 500), budget_s=600)
+    calls = passes.sampled_calls(job, job.entries)
+    assert calls[0] == calls[1] and 100 < 5 * calls[0] < 150  # MiB of weights
+    job.request.check(Settings(max_memory_bytes="1.5 GiB"))
 
 
 @pytest.mark.parametrize(
@@ -128,15 +138,18 @@ def test_a_cancelled_job_keeps_its_winners_and_is_resumed():
 def test_a_winner_that_loses_in_a_cold_pass_is_dropped(tmp_path, monkeypatch):
     monkeypatch.setenv("GEMMTUNE_HOME", str(tmp_path))
     monkeypatch.setattr(outline, "host", lambda: dataclasses.replace(host(), l3_bytes=1024))
+    monkeypatch.setattr(passes, "host", outline.host)
     payload = {"shapes": [shape(4, 32, 256, 2), shape(4, 32, 128, 2)], "budget_s": 0.2, "threads": 1}
     searched = [run_task("tune_model", payload | {"share": [index, 2]}, Control()) for index in range(2)]
     slow, fast = (part["found"][str(index)]["tuning"] for index, part in enumerate(searched))
     slow["best"]["plan"]["prefetch"], fast["best"]["plan"]["prefetch"] = 448, 320
 
-    def made_up_seconds(runs):
-        return np.array([{448: 2.0, 320: 0.5}.get(getattr(run, "plan", None) and run.plan.prefetch, 1) for run in runs])
+    def made_up_seconds(contenders, *_, **__):
+        seconds = {448: 2.0, 320: 0.5}
+        turns = [[seconds.get(hasattr(run, "plan") and run.plan.prefetch, 1) for run in runs] for runs in contenders]
+        return [np.array([turn] * 6) for turn in turns]
 
-    monkeypatch.setattr(passes, "_run_through", made_up_seconds)
+    monkeypatch.setattr(passes, "in_turns", made_up_seconds)
     result = run_task("tune_model", payload | {"searched": searched}, Control())
     lost, held = result["shapes"]
     assert (lost["status"], lost["reason"], lost["plan"]["source"]) == ("model", passes.LOST_IN_THE_PASS, "model")

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from gemm.plan import Plan, checked_overrides
@@ -15,10 +16,13 @@ from ...schemas.host import this_host
 from ...schemas.model_tuning import ModelTuneResult, Pass, RuntimePass, TunedShape
 from ...schemas.tune import Interval
 from ..control import Control
+from .allowance import Allowance
 from .outline import SEARCH_SHARE, Outline
 from .passes import LOST_IN_THE_PASS, CancelledError, PassTimer
 from .search import SavedSearches, report
 
+LEAST_PASS_S = 1.0
+MOST_NAMED = 6
 NONE_FASTER = "no other plan was shown to be faster"
 TOO_LITTLE_TIME = "there was too little time to tell plans apart"
 NOT_SEARCHED = "the budget did not reach it"
@@ -27,14 +31,21 @@ NOT_SEARCHED = "the budget did not reach it"
 def conclude(payload: dict[str, Any], searched: list[dict[str, Any]], control: Control) -> dict[str, Any]:
     """`searched` holds what `search` gave for each share. A cancelled job keeps its winners, and times no pass."""
     start, outline = control.clock(), Outline(payload)
+    longest = max(searched, key=lambda part: part["elapsed_s"])
+    spent_s = longest["elapsed_s"] + control.clock() - start
+    allowance = Allowance(outline.request.budget_s, control.clock, spent_s, longest.get("seen"))
     found = {int(index): outcome for part in searched for index, outcome in part["found"].items()}
     outcomes = _search_outcomes(outline, found)
     passes: list[Pass] = []
     notes: list[str] = []
+    left_out = _unsearched(outcomes)
     cancelled = True
     if not any(part["cancelled"] for part in searched):
         with contextlib.suppress(CancelledError):
-            _time_passes(outline, outcomes, passes, notes, control)
+            for timer, timed in _time_passes(outline, outcomes, allowance, control):
+                passes += [timed] if timed else []
+                notes += timer.notes
+                left_out += timer.left_out
             cancelled = False
             _forget_losers(outcomes)
             SavedSearches(outline).discard()
@@ -47,8 +58,10 @@ def conclude(payload: dict[str, Any], searched: list[dict[str, Any]], control: C
     ]
     if all(shape.status == "failed" for shape in shapes):
         raise refusal("shapes.0", str(shapes[0].reason))
+    left_out = [] if cancelled else left_out
     return ModelTuneResult(
-        summary=_summary(passes, shapes, cancelled),
+        summary=_summary(passes, shapes, left_out, cancelled),
+        left_out=left_out,
         passes=passes,
         shapes=shapes,
         notes=list(dict.fromkeys(_notes(outline, passes) + notes)),
@@ -56,7 +69,7 @@ def conclude(payload: dict[str, Any], searched: list[dict[str, Any]], control: C
         machine=this_machine(),  # type: ignore[arg-type]
         threads=outline.threads,
         budget_s=outline.request.budget_s,
-        elapsed_s=max(part["elapsed_s"] for part in searched) + control.clock() - start,
+        elapsed_s=allowance.spent_s(),
         resumed=sum(part["resumed"] for part in searched),
         cancelled=cancelled,
     ).model_dump(mode="json")
@@ -85,31 +98,38 @@ def _search_outcomes(outline: Outline, found: dict[int, dict[str, Any]]) -> dict
     return outcomes
 
 
+def _unsearched(outcomes: dict[int, dict[str, Any]]) -> list[str]:
+    count = sum(outcome["status"] == "model" for outcome in outcomes.values())
+    return [f"the search for {count} of {len(outcomes)} shapes"] if count else []
+
+
 def _plan(fields: dict[str, Any]) -> Plan:
     return Plan(**fields | {"warnings": ()})
 
 
 def _time_passes(
-    outline: Outline, outcomes: dict[int, dict[str, Any]], passes: list[Pass], notes: list[str], control: Control
-) -> None:
-    """Adds to `outcomes`, `passes` and `notes` as it goes, so that a cancel keeps the passes that are done."""
+    outline: Outline, outcomes: dict[int, dict[str, Any]], allowance: Allowance, control: Control
+) -> Iterator[tuple[PassTimer, Pass | None]]:
+    """One phase at a time, so that a cancel keeps those that are done. It adds to `outcomes` as it goes."""
     winners = {
         index: _plan(outcome["plan"]) for index, outcome in outcomes.items() if outcome["status"] in ("tuned", "shared")
     }
     share = (1 - SEARCH_SHARE) / max(len(outline.phases), 1)
-    for place, (phase, entries) in enumerate(outline.phases.items()):
+    for place, phase in enumerate(outline.phases):
 
         def progress(fraction: float, place: int = place, phase: str = phase) -> bool:
             return report(control, SEARCH_SHARE + share * (place + fraction), f"timing {phase or 'the pass'}")
 
-        timer = PassTimer(outline.threads, control, progress)
-        if timed := timer.run(entries, winners, share * outline.request.budget_s):
-            passes.append(timed)
-        notes += timer.notes
+        # Each phase has an equal part of what is left; but many phases get larger parts, and the last ones none.
+        left_s = allowance.limit_s - allowance.spent_s()
+        own_s = min(left_s, max(left_s / (len(outline.phases) - place), LEAST_PASS_S))
+        timer = PassTimer(outline, phase, allowance, allowance.spent_s() + own_s, control, progress)
+        timed = timer.run(winners)
         for index, outcome in timer.outcomes.items():
             if outcomes[index]["status"] == "failed" and "before_s" in outcome:  # it runs, but could not be searched
                 outcome["status"] = "model"
             outcomes[index] |= outcome
+        yield timer, timed
 
 
 def _explained(outcome: dict[str, Any]) -> dict[str, Any]:
@@ -159,7 +179,7 @@ def _fate(shape: TunedShape) -> str:
     return f"kept the cost model's plan, as {shape.reason if shape.reason in known else 'the search failed'}"
 
 
-def _summary(passes: list[Pass], shapes: list[TunedShape], cancelled: bool) -> list[str]:
+def _summary(passes: list[Pass], shapes: list[TunedShape], left_out: list[str], cancelled: bool) -> list[str]:
     lines = []
     for each in passes:
         if each.onnxruntime:
@@ -170,6 +190,9 @@ def _summary(passes: list[Pass], shapes: list[TunedShape], cancelled: bool) -> l
         lines.append(f"{_title(each)}: {_before_and_after(each)}. {reading}")
     fates = Counter(map(_fate, shapes))
     lines.append(f"Shapes: {'; '.join(f'{count} {fate}' for fate, count in fates.items())}.")
+    if left_out:
+        more = f"; and {len(left_out) - MOST_NAMED} more" * (len(left_out) > MOST_NAMED)
+        lines.append(f"Left out to keep to the budget: {'; '.join(left_out[:MOST_NAMED])}{more}.")
     if not cancelled and any(shape.reason in (TOO_LITTLE_TIME, NOT_SEARCHED) for shape in shapes):
         lines.append("A larger budget may find faster plans.")
     if cancelled:

@@ -17,12 +17,24 @@ from ..workload import BYTE_DEVIATION, OUTPUT_DEVIATION
 from .layer import Layer
 
 MOST_WEIGHT_BYTES = 1 << 30  # a model in memory is one protobuf message, which holds under 2 GiB
+_COPIES_OF_WEIGHTS = 6  # a protobuf, its bytes, and two sessions' own
 _A_ZERO_POINT = 131
 _CHECKED_ROWS = 4
 
 
 def is_installed() -> bool:
     return all(importlib.util.find_spec(name) for name in ("onnx", "onnxruntime"))
+
+
+def obstacle(calls: Sequence[Layer], weight_bytes: int, spare_bytes: int) -> str | None:
+    """A sentence on why these calls cannot be compared, if they cannot."""
+    if any(layer.a.dtype.kind == "f" for layer in calls):
+        return "ONNX Runtime is compared only where A and the weights are bytes."
+    if not is_installed():
+        return "To compare with ONNX Runtime, install gemmtune's extra `models`"
+    if weight_bytes > MOST_WEIGHT_BYTES or _COPIES_OF_WEIGHTS * weight_bytes > spare_bytes:
+        return "The weights are too large for a comparison with ONNX Runtime."
+    return None
 
 
 def session_for(model: bytes, threads: int) -> Any:

@@ -6,17 +6,21 @@ from typing import Any
 
 from gemm.cpu import host
 from gemm.plan import Plan, choose
-from gemm.plan.cost import Rates, estimate
+from gemm.plan.cost import estimate
 from gemm.spec import Workload
 
+from ... import memory
 from ...errors import from_exception
 from ...importers.shapes import Shape
 from ...schemas.model_tuning import ModelTuneRequest
 from ...schemas.shape_workload import ShapeWorkload, is_cold
+from ...settings import Settings
+from . import efforts
+from .allowance import Allowance, Effort
 from .layer import REFUSALS
 
 SEARCH_SHARE = 0.75  # of the budget; the passes get the rest
-LEAST_SEARCH_S = 0.25
+LEAST_SEARCH_S = 0.15  # once it has started
 LEAST_CALLS = 12  # a search that cannot make this many calls shows nothing
 
 
@@ -27,13 +31,19 @@ class Entry:
     form: ShapeWorkload
     workload: Workload
     plan: Plan  # the cost model's
+    predicted_s: float  # of one call
 
     @property
     def cold(self) -> bool:
         return self.workload.cold
 
-    def predicted_s(self, rates: Rates | None = None) -> float:
-        return estimate(self.workload, self.plan, host(), rates)
+    @property
+    def call(self) -> Effort:
+        return efforts.calling(self.predicted_s)
+
+    @property
+    def pass_s(self) -> float:
+        return self.shape.count * self.predicted_s
 
 
 @dataclass(frozen=True)
@@ -43,9 +53,11 @@ class Group:
     entries: list[Entry]
     weight: float  # its share of the time; every phase counts alike, as decoding is run far more often than a prompt
 
-    @property
-    def least_s(self) -> float:
-        return max(LEAST_SEARCH_S, LEAST_CALLS * self.entries[0].predicted_s())
+    def least_s(self, allowance: Allowance) -> float:
+        """Of a search that can show anything."""
+        entry = self.entries[0]
+        start_s = allowance.expected_s(efforts.starting_a_search(entry.workload))
+        return start_s + max(LEAST_SEARCH_S, allowance.expected_s(entry.call.times(LEAST_CALLS)))
 
 
 class Outline:
@@ -55,6 +67,7 @@ class Outline:
         self.request = request = ModelTuneRequest.model_validate(payload)
         cpu = host()
         self.threads = request.threads or cpu.cores
+        self.most_bytes = Settings().max_memory_bytes - memory.BASE_BYTES
         self.forms = [request.workload_for(shape) for shape in request.shapes]
         self.refused: dict[int, str] = {}
         workloads: dict[int, Workload] = {}
@@ -70,14 +83,16 @@ class Outline:
         for index, warm in workloads.items():
             shape = request.shapes[index]
             workload = replace(warm, cold=is_cold(weight_bytes[shape.phase], cpu))
-            self.entries.append(Entry(index, shape, self.forms[index], workload, choose(workload, cpu)))
+            plan = choose(workload, cpu)
+            self.entries.append(Entry(index, shape, self.forms[index], workload, plan, estimate(workload, plan, cpu)))
             self.phases.setdefault(shape.phase, []).append(self.entries[-1])
+        self.pass_budget_s = request.budget_s * (1 - SEARCH_SHARE) / max(len(self.phases), 1)
 
     def groups(self) -> list[Group]:
         """Heaviest first. Shapes that differ only in M share a search if their M have the same power of two."""
         weights: dict[int, float] = {}
         for entries in self.phases.values():
-            seconds = {entry.index: entry.shape.count * entry.predicted_s() for entry in entries}
+            seconds = {entry.index: entry.pass_s for entry in entries}
             total = sum(seconds.values()) * len(self.phases)
             weights |= {index: value / total for index, value in seconds.items()}
         alike: dict[tuple[Any, ...], list[Entry]] = {}
@@ -89,19 +104,19 @@ class Outline:
         return sorted(groups, key=lambda group: -group.weight)
 
 
-def affordable(groups: list[Group], budget_s: float) -> list[Group]:
-    """The heaviest groups whose least searches fit in two thirds of the budget; the rest is left to go by weight."""
+def affordable(groups: list[Group], left_s: float, allowance: Allowance) -> list[Group]:
+    """The heaviest groups whose least searches fit in two thirds of the time; the rest is left to go by weight."""
     chosen: list[Group] = []
     needed_s = 0.0
     for group in groups:
-        if not chosen or needed_s + group.least_s <= budget_s * 2 / 3:
+        if needed_s + (least_s := group.least_s(allowance)) <= left_s * (2 / 3 if chosen else 1):
             chosen.append(group)
-            needed_s += group.least_s
+            needed_s += least_s
     return chosen
 
 
-def next_budget_s(groups: list[Group], left_s: float) -> float:
+def next_budget_s(groups: list[Group], left_s: float, allowance: Allowance) -> float:
     """For the first of the groups that are left: its least, and its part of what all their leasts leave over."""
-    spare_s = left_s - sum(group.least_s for group in groups)
+    leasts = [group.least_s(allowance) for group in groups]
     share = groups[0].weight / sum(group.weight for group in groups)
-    return min(left_s, groups[0].least_s + max(spare_s, 0) * share)
+    return min(left_s, leasts[0] + max(left_s - sum(leasts), 0) * share)

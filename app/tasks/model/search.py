@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import shutil
 import time
 from collections.abc import Callable
@@ -10,16 +11,18 @@ from typing import Any
 
 from gemm import ops
 from gemm.files import home, write_atomically
-from gemm.tune import Result
-from gemm.tune.calibration import calibrate
-from gemm.tune.machine import digest, this_machine
+from gemm.tune import Progress, Result, calibration, digest, this_machine
 
 from ...errors import from_exception
 from ...schemas.host import this_host
 from ...schemas.model_tuning import ModelTuneProgress
 from ..control import Control
+from ..winner import yardstick_of
+from . import efforts
+from .allowance import LEAST_LIMIT_S, Allowance
 from .layer import REFUSALS, Layer
 from .outline import LEAST_SEARCH_S, SEARCH_SHARE, Entry, Outline, affordable, next_budget_s
+from .passes import efforts_of_passes
 
 FORMAT = 1
 KEPT_S = 7 * 24 * 3600
@@ -32,51 +35,70 @@ def report(control: Control, fraction: float, activity: str) -> bool:
 def search(payload: dict[str, Any], control: Control, share: int = 0, shares: int = 1) -> dict[str, Any]:
     """Searches every `shares`-th group. `found` holds a `tuning` or a `reason` for each shape searched, by index."""
     start, outline = control.clock(), Outline(payload)
-    calibrate()
     budget_s = outline.request.budget_s * SEARCH_SHARE
-    groups = affordable(outline.groups()[share::shares], budget_s)
-    saved = SavedSearches(outline)
-    found = {group.entries[0].index: earlier for group in groups if (earlier := saved.get(group.entries[0].index))}
+    allowance = Allowance(outline.request.budget_s, control.clock, control.clock() - start)
+    if not calibration.stored_rates():
+        with allowance.doing(efforts.CALIBRATING):
+            calibration.calibrate()
+    saved, waiting, passes = SavedSearches(outline), outline.groups()[share::shares], efforts_of_passes(outline)
+    found = {group.entries[0].index: earlier for group in waiting if (earlier := saved.get(group.entries[0].index))}
     resumed, spent_before_s = len(found), sum(each["tuning"]["elapsed_s"] for each in found.values())
-    groups = [group for group in groups if group.entries[0].index not in found]
-    cancelled = False
-    for place, group in enumerate(groups):
-        entry, spent_s = group.entries[0], spent_before_s + control.clock() - start
-        if cancelled or (found and budget_s - spent_s < LEAST_SEARCH_S / 2):
+    while not control.is_cancelled():
+        # The passes keep what they are now expected to need, up to half of all.
+        latest_s = max(allowance.limit_s - allowance.expected_s(*passes), allowance.limit_s / 2)
+        left_s = min(budget_s - spent_before_s, latest_s) - allowance.spent_s()
+        waiting = [group for group in waiting if group.entries[0].index not in found]
+        # However small the budget, one shape is searched if the limit allows.
+        room_s = left_s if found else max(left_s, min(latest_s, LEAST_LIMIT_S) - allowance.spent_s())
+        if not (groups := affordable(waiting, room_s, allowance)):
             break
-        own_s = max(next_budget_s(groups[place:], budget_s - spent_s), min(budget_s, LEAST_SEARCH_S))
-        activity = f"searching {entry.shape.m}x{entry.shape.n}x{entry.shape.k}, {place + 1} of {len(groups)}"
+        entry, spent_s = groups[0].entries[0], spent_before_s + allowance.spent_s()
+        own_s = max(next_budget_s(groups, left_s, allowance), min(budget_s, LEAST_SEARCH_S))
+        place = f"{len(found) - resumed + 1} of {len(found) - resumed + len(groups)}"
+        activity = f"searching {entry.shape.m}x{entry.shape.n}x{entry.shape.k}, {place}"
 
-        def progress(seen: Any, spent_s: float = spent_s, own_s: float = own_s, activity: str = activity) -> bool:
+        def progress(seen: Progress, spent_s: float = spent_s, own_s: float = own_s, activity: str = activity) -> bool:
             return report(control, SEARCH_SHARE * min(1, (spent_s + own_s * seen.fraction) / budget_s), activity)
 
         control.expect(entry.shape.problem.macs)
-        found[entry.index] = outcome = _search_shape(entry, outline.threads, own_s, progress)
+        found[entry.index] = outcome = _search_shape(entry, outline.threads, own_s, latest_s, allowance, progress)
         if "tuning" in outcome and not outcome["tuning"]["cancelled"]:
             saved.put(entry.index, outcome)
-        cancelled = control.is_cancelled()
     return {
         "found": {str(index): outcome for index, outcome in found.items()},
         "resumed": resumed,
-        "cancelled": cancelled,
-        "elapsed_s": control.clock() - start,
+        "cancelled": control.is_cancelled(),
+        "elapsed_s": allowance.spent_s(),
+        "seen": allowance.seen,
     }
 
 
-def _search_shape(entry: Entry, threads: int, budget_s: float, progress: Callable[[Any], bool]) -> dict[str, Any]:
+def _search_shape(
+    entry: Entry, threads: int, budget_s: float, latest_s: float, allowance: Allowance, hook: Callable[[Progress], bool]
+) -> dict[str, Any]:
+    start_s, starting = allowance.spent_s(), efforts.starting_a_search(entry.workload)
+    started_s = math.inf
+
+    def progress(seen: Progress) -> bool:
+        nonlocal started_s
+        started_s = min(started_s, allowance.spent_s()) if seen.trials else started_s
+        return hook(seen)
+
     try:
         layer = Layer(entry.shape, entry.form, threads)
-        options: dict[str, Any] = {
-            "batch": layer.problem.batch,
-            "a_dtype": layer.a.dtype,
-            "cold": entry.cold,
-            "progress": progress,
-        }
-        result = ops.tune(layer.op, entry.shape.m, budget_s, **options)
+        left_s = max(start_s + budget_s - allowance.spent_s(), min(budget_s, LEAST_SEARCH_S))
+        options: dict[str, Any] = {"batch": layer.problem.batch, "a_dtype": layer.a.dtype, "cold": entry.cold}
+        result = ops.tune(layer.op, entry.shape.m, left_s, progress=progress, **options)
     except REFUSALS as error:
         return {"reason": str(from_exception(error))}
     assert isinstance(result, Result)
-    return {"tuning": result.to_dict() | {"host": this_host().model_dump()}}
+    starting_s = min(started_s, allowance.spent_s()) - start_s
+    allowance.learn(starting, starting_s)
+    allowance.learn(entry.call, result.best.median_s)
+    # The yardstick starts from operands of its own, which takes as long again.
+    has_time = starting_s < budget_s / 4 and allowance.spent_s() + starting_s + budget_s / 10 < latest_s
+    yardstick = yardstick_of(layer.op, entry.workload, result) if has_time else None
+    return {"tuning": result.to_dict() | {"host": this_host().model_dump(), "yardstick": yardstick}}
 
 
 class SavedSearches:
