@@ -58,6 +58,8 @@ CASES: dict[str, tuple[int, Callable[[int], Request]]] = {
     "large-a": (70000, lambda s: _run(m=s, n=8, k=4096)),
     "float-a": (4000, lambda s: _run(m=s, n=8, k=4096, a_dtype="float32")),
     "large-b": (20000, lambda s: _run(m=1, n=s, k=4096)),
+    "grouped-b": (40000, lambda s: _run(m=16, n=s, k=4096, encoding="Q4_K")),
+    "grouped-c": (9000, lambda s: _run(m=s, n=2048, k=32, encoding="nbits8-16f")),
     "wide": (1 << 21, lambda s: _run(m=1, n=s, k=1)),
     "tall": (1 << 23, lambda s: _run(m=s, n=1, k=1, epilogue=[GELU])),
     "cold": (20000, lambda s: _run(m=1, n=s, k=4096, cold=True)),
@@ -73,7 +75,7 @@ CASES: dict[str, tuple[int, Callable[[int], Request]]] = {
     "export": (20000, lambda s: ("/v1/export", {"json": {"m": 64, "n": s, "k": 4096}})),
     "tune": (3900, lambda s: _tune(m=s, n=s, k=64, epilogue=[GELU, RESIDUAL])),
     "tune-cold": (20000, lambda s: _tune(m=1, n=s, k=4096, cold=True)),
-    "tune-model": (200, lambda s: _tune(shapes=[{"m": 1, "n": 1024, "k": 1024, "count": s}])),
+    "tune-model": (9000, lambda s: _tune(shapes=[{"m": 1, "n": s, "k": 1024, "count": 200}])),
 }  # fmt: skip
 
 

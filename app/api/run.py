@@ -23,14 +23,14 @@ async def run(body: RunRequest, request: Request, service: TheService) -> Any:
     The plan is the `model` plan for the caches given; with none given, a stored winner comes first. `plan` overrides
     both. Whatever CPU the plan is for, the timing is this machine's.
     """
-    payload, weights_shape = body.payload(), None
+    payload, weights_shape, weights_type = body.payload(), None, None
     if body.weights is not None:
         stored = await asyncio.to_thread(service.database.get, "weights", body.weights, field="weights")
-        weights_shape = stored["multi"], stored["k"], stored["n"]
+        weights_shape, weights_type = (stored["multi"], stored["k"], stored["n"]), stored["dtype"]
         payload |= {name: value for name, value in stored["defaults"].items() if payload.get(name) is None}
     problem = body.problem(weights_shape)
     c_bytes = 0 if body.a is None else 4 * problem.macs // problem.k
-    body.check(service.settings, problem, request.state.body_memory + memory.of_body(c_bytes))
+    body.check(service.settings, problem, request.state.body_memory + memory.of_body(c_bytes), weights_type)
     limits.check(service.settings, "max_body_bytes", "c, at four bytes a value", c_bytes)
     if not body.has_tensors:
         await asyncio.to_thread(lambda: Foreseen(body, problem).check())

@@ -7,13 +7,12 @@ from fastapi import Query, Request
 from pydantic import Field
 
 from gemm.plan.arm_gemm import packed_bytes
-from gemm.spec import GGUF_ENCODINGS, Encoding, Problem
+from gemm.spec import GGUF_ENCODINGS, Encoding
 
 from .. import limits, memory
 from ..errors import refusal
 from ..schemas.base import Page, Reply
 from ..schemas.pack import PackReply, PackRequest
-from ..schemas.run import b_sizes
 from ..schemas.stored import StoredWeights, WeightsListing
 from .arrays import as_accepted
 from .listing import OR_CSV, list_table
@@ -25,13 +24,13 @@ router = new_router("weights")
 @router.post("/pack", response_model=PackReply, openapi_extra=takes_arrays("b"))
 async def pack(body: PackRequest, request: Request, service: TheService) -> Any:
     """Pack B for this machine's kernels, and store it with its bias and quant."""
-    problem = Problem(m=1, **b_sizes(body.b))
+    problem = body.problem()
     limits.check_dimensions(service.settings, problem)
     if body.tile is not None:
         if body.layout != "arm_gemm":
             raise refusal("tile", 'applies only to "layout": "arm_gemm"; all native kernels share one layout')
         limits.check(service.settings, "max_body_bytes", "b, padded to tile", packed_bytes(problem, body.tile.tile()))
-    nbytes = request.state.body_memory + memory.of_weights(problem)
+    nbytes = request.state.body_memory + memory.of_weights(problem, body.grouped_encoding or memory.BYTES)
     if body.layout == "arm_gemm":
         nbytes += memory.of_body(packed_bytes(problem, body.tile.tile()) if body.tile else memory.of_packed(problem))
     limits.check_memory(service.settings, "b", nbytes)

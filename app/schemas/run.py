@@ -9,7 +9,7 @@ from gemm.spec import Encoding, Problem
 from gemm.steps import parse_epilogue
 
 from .. import limits, memory
-from ..errors import refusal
+from ..errors import blaming, refusal
 from ..settings import Settings
 from .base import Body, Label, Positive, Reply, examples
 from .epilogue import Steps
@@ -51,6 +51,11 @@ class WorkloadRequest(Body):
         if name in ("int8", "uint8") and self.b_dtype not in (None, name):
             raise refusal("encoding", f"is {name}, but b_dtype is {self.b_dtype}")
         return self.b_dtype or name
+
+    @property
+    def named_encoding(self) -> Encoding:
+        with blaming("encoding"):
+            return Encoding.named(self.encoding or "int8")
 
     @property
     def widest_a_dtype(self) -> str | None:
@@ -113,15 +118,18 @@ class RunRequest(WorkloadRequest, Target):
                 raise refusal(name, "required, unless the tensors give it")
         return Problem(**{name: size for name, (size, _) in stated.items()})
 
-    def check(self, settings: Settings, problem: Problem, other_bytes: int = 0) -> None:
-        plan = self.plan or PlanOverrides()
+    def check(self, settings: Settings, problem: Problem, other_bytes: int = 0, stored: str | None = None) -> None:
+        """`stored` is the type of the weights that `weights` names."""
+        plan, encoding = self.plan or PlanOverrides(), Encoding.named(stored) if stored else self.named_encoding
+        random_a = "float32" if encoding.is_grouped else self.widest_a_dtype
         limits.check_product(
             settings,
             problem,
             max(self.threads or 1, plan.threads or 1),
             self.cold,
             steps=parse_epilogue(self.epilogue),
-            a_dtype=self.widest_a_dtype if self.a is None else self.a.dtype.name,
+            a_dtype=random_a if self.a is None else self.a.dtype.name,
+            encoding=encoding,
             m_block=problem.rows if self.plan or self.names_target else None,
             other_bytes=other_bytes + memory.of_yardstick(problem, self.cold),
         )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gemm import Graph, MatMul, PackedWeights
+from gemm import Graph, GroupedWeights, MatMul, PackedWeights
 from gemm.lower import Log, Program, expected_values
 from gemm.lower import ProductNode as Product
 from gemm.ops import program_of
@@ -99,7 +99,7 @@ class _Budget:
 
 
 def _nodes(request: GraphRequest, budget: _Budget) -> list[dict[str, Any]]:
-    packed: dict[tuple[str | None, str | None], PackedWeights] = {}
+    packed: dict[tuple[str | None, str | None], PackedWeights | GroupedWeights] = {}
     nodes = []
     for node in request.nodes:
         if not isinstance(node, ProductNode):
@@ -111,13 +111,16 @@ def _nodes(request: GraphRequest, budget: _Budget) -> list[dict[str, Any]]:
             weights = packed[node.b, node.weights]
             columns = math.prod(weights.shape) // weights.shape[-2]
             budget.add_bytes(f"memory up to node {node.name!r}", 2 * memory.PADDING * columns)
-            stage = stage_from_keywords(**node.quant.keywords() if node.quant else {})
+            is_grouped = isinstance(weights, GroupedWeights)
+            if is_grouped and node.quant:
+                raise BadValueError("quant", "cannot be used with weights that hold their own scales")
+            stage = None if is_grouped else stage_from_keywords(**node.quant.keywords() if node.quant else {})
             op = MatMul(weights, stage, node.bias, request.threads, plan=node.plan.overrides() if node.plan else None)
         nodes.append(node.model_dump(include={"name", "a", "a_scale", "a_zero_point"}) | {"op": op})
     return nodes
 
 
-def _weights(request: GraphRequest, node: ProductNode, budget: _Budget) -> PackedWeights:
+def _weights(request: GraphRequest, node: ProductNode, budget: _Budget) -> PackedWeights | GroupedWeights:
     if (node.b is None) == (node.weights is None):
         raise BadValueError.saying("b", "give b or weights, and not both")
     field = f"memory up to node {node.name!r}"

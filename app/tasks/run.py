@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gemm import PackedWeights
+from gemm import GroupedWeights, PackedWeights
 from gemm.cpu import Cpu, host, with_caches
 from gemm.ops import Workbench
+from gemm.pack import holds_grouped
 from gemm.plan import Plan, choose, describe
 from gemm.spec import InputError, Problem, Workload
 from gemm.tune import measure_beside_yardstick, records
@@ -75,9 +76,10 @@ def _plan_for_caches(workload: Workload, overrides: dict[str, Any], target: Cpu)
     return choose(workload, cpu, overrides=overrides)
 
 
-def load_weights(id: str) -> PackedWeights:
+def load_weights(id: str) -> PackedWeights | GroupedWeights:
     try:
-        return PackedWeights.load(weights_path(id))
+        path = weights_path(id)
+        return GroupedWeights.load(path) if holds_grouped(path) else PackedWeights.load(path)
     except FileNotFoundError:
         raise refusal("weights", "their file is gone; pack them again", 409) from None
     except InputError as error:

@@ -36,13 +36,15 @@ class Requested:
         request: WorkloadRequest,
         problem: Problem,
         a_dtype: np.dtype | None = None,
-        b: np.ndarray | PackedWeights | None = None,
+        b: np.ndarray | PackedWeights | GroupedWeights | None = None,
         bias: np.ndarray | None = None,
     ) -> None:
         random, quant = np.random.default_rng(0), request.quant
         self.b: np.ndarray | PackedWeights | GroupedWeights
         if b is not None:
             self.b = b
+            if isinstance(b, GroupedWeights):
+                _refuse_what_only_bytes_have(request, b.encoding)
         elif encoding := grouped_encoding(request, problem):
             self.b = GroupedWeights.random(encoding, problem.k, problem.n, random)
         else:
@@ -76,14 +78,18 @@ def grouped_encoding(request: WorkloadRequest, problem: Problem) -> Encoding | N
     """None for weights that are bytes."""
     if request.encoding is None or not (encoding := Encoding.named(request.encoding)).is_grouped:
         return None
-    for field in ("quant", "b_dtype"):
-        if getattr(request, field) is not None:
-            raise refusal(field, f"cannot be used with {encoding.name} weights, which hold their own scales")
+    _refuse_what_only_bytes_have(request, encoding)
     if problem.multi > 1:
         raise refusal("multi", f"must be 1 for {encoding.name} weights")
     if encoding.dtype in GGUF_ENCODINGS and problem.k % encoding.group:
         raise refusal("k", f"must be a multiple of {encoding.group} for {encoding.name} weights")
     return encoding
+
+
+def _refuse_what_only_bytes_have(request: WorkloadRequest, encoding: Encoding) -> None:
+    for field in ("quant", "b_dtype"):
+        if getattr(request, field) is not None:
+            raise refusal(field, f"cannot be used with {encoding.name} weights, which hold their own scales")
 
 
 def b_type(request: WorkloadRequest, quant: Quant) -> str:
