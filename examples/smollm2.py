@@ -1,10 +1,11 @@
-"""Generates text with SmolLM2, or another Llama without biases, on int8 products.
+"""Generates text with SmolLM2, or another Llama without biases, on quantized products.
 
     pip install '.[llm]'
     python examples/smollm2.py "Why is the sky blue?"
+    python examples/smollm2.py "Why is the sky blue?" --model SmolLM2-135M-Instruct-Q4_K_M.gguf
 
-Weights have a scale for each column. Activations stay float32 between products, and each product gives every row its
-own scale and zero point. The norms and the attention are NumPy.
+Float weights become int8 with a scale for each column, and a GGUF file's quantized ones run as they are. Activations
+stay float32 between products, and each product quantizes its own. The norms and the attention are NumPy.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import gguf
 import ml_dtypes  # noqa: F401 (lets NumPy hold the file's bfloat16)
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -24,19 +26,40 @@ import gemm
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CHAT = "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
+GGUF_KEYS = {
+    "hidden_size": "embedding_length",
+    "num_hidden_layers": "block_count",
+    "num_attention_heads": "attention.head_count",
+    "num_key_value_heads": "attention.head_count_kv",
+    "head_dim": "rope.dimension_count",
+    "rms_norm_eps": "attention.layer_norm_rms_epsilon",
+    "rope_theta": "rope.freq_base",
+}
+GGUF_MODULES = {
+    "token_embd": "embed_tokens", "output_norm": "norm", "output": "lm_head", "blk": "layers",
+    "attn_norm": "input_layernorm", "attn_q": "self_attn.q_proj", "attn_k": "self_attn.k_proj",
+    "attn_v": "self_attn.v_proj", "attn_output": "self_attn.o_proj", "ffn_norm": "post_attention_layernorm",
+    "ffn_gate": "mlp.gate_proj", "ffn_up": "mlp.up_proj", "ffn_down": "mlp.down_proj",
+}  # fmt: skip
 
 Config = dict[str, Any]
-Weights = dict[str, np.ndarray]
+Weights = dict[str, Any]  # float32 [outputs, inputs], or GroupedWeights
 
 
 def read_tokenizer(path: Path) -> Any:
+    return tokenizer_of(json.loads(path.read_bytes()))
+
+
+def tokenizer_of(description: dict[str, Any]) -> Any:
     """Without padding. tokenizers 1.0 encodes only once it has compiled, and 0.23 has no such step."""
-    tokenizer = Tokenizer.from_str(json.dumps(json.loads(path.read_bytes()) | {"padding": None}))
+    tokenizer = Tokenizer.from_str(json.dumps(description | {"padding": None}))
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
 def load(model: str) -> tuple[Config, Weights, Any]:
-    """From a folder, or by its name on the Hugging Face Hub."""
+    """From a GGUF file, from a folder, or by its name on the Hugging Face Hub."""
+    if Path(model).is_file():
+        return load_gguf(gguf.GGUFReader(model))
     config, weights, tokenizer = (
         Path(model, name) if Path(model).is_dir() else Path(hf_hub_download(model, name))
         for name in ("config.json", "model.safetensors", "tokenizer.json")
@@ -45,8 +68,54 @@ def load(model: str) -> tuple[Config, Weights, Any]:
     return json.loads(config.read_text()), floats, read_tokenizer(tokenizer)
 
 
-def linear(weight: np.ndarray, threads: int | None) -> gemm.MatMul:
-    """`weight` is [outputs, inputs], as PyTorch keeps it."""
+def as_stored(data: np.ndarray, kind: gguf.GGMLQuantizationType) -> np.ndarray | gemm.GroupedWeights:
+    if data.dtype != np.uint8 or kind.name == "BF16":
+        return gguf.dequantize(data, kind)
+    n, k = gguf.quant_shape_from_byte_shape(data.shape, kind)
+    return gemm.GroupedWeights.from_gguf(data, kind.name, (n, k))
+
+
+def load_gguf(file: gguf.GGUFReader, convert: Callable[..., Any] = as_stored) -> tuple[Config, Weights, Any]:
+    """With the names that Hugging Face gives. `convert` takes each tensor's data and type."""
+
+    def value(key: str) -> Any:
+        return file.fields[key].contents()
+
+    if (kind := (value("general.architecture"), value("tokenizer.ggml.pre"))) != ("llama", "smollm"):
+        raise ValueError(f"the file must hold a llama with SmolLM's tokenizer, not a {kind[0]} with {kind[1]}")
+    config = {name: value(f"llama.{key}") for name, key in GGUF_KEYS.items()}
+    config["eos_token_id"] = value("tokenizer.ggml.eos_token_id")
+    weights = {}
+    for tensor in file.tensors:
+        data = np.asarray(tensor.data)
+        if tensor.name.endswith(("attn_q.weight", "attn_k.weight")):  # llama.cpp's RoPE pairs neighbours, not halves
+            data = data.reshape(-1, config["head_dim"] // 2, 2, data.shape[1]).swapaxes(1, 2).reshape(data.shape)
+        name = ".".join(GGUF_MODULES.get(part, part) for part in tensor.name.split("."))
+        weights[name] = convert(data, tensor.tensor_type)
+    words, kinds, merges = (value(f"tokenizer.ggml.{key}") for key in ("tokens", "token_type", "merges"))
+    return config, weights, smollm_tokenizer(words, kinds, merges)
+
+
+def smollm_tokenizer(words: list[str], kinds: list[int], merges: list[str]) -> Any:
+    as_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
+    whole = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False) | {"special": True}
+    controls = [id for id, kind in enumerate(kinds) if kind == gguf.TokenType.CONTROL]
+    splits = [{"type": "Digits", "individual_digits": True}, as_bytes]
+    return tokenizer_of(
+        {
+            "version": "1.0",
+            "added_tokens": [{"id": id, "content": words[id]} | whole for id in controls],
+            "pre_tokenizer": {"type": "Sequence", "pretokenizers": splits},
+            "decoder": as_bytes,
+            "model": {"type": "BPE", "vocab": {word: id for id, word in enumerate(words)}, "merges": merges},
+        }
+    )
+
+
+def linear(weight: np.ndarray | gemm.GroupedWeights, threads: int | None) -> gemm.MatMul:
+    """An array is [outputs, inputs], as PyTorch keeps it."""
+    if isinstance(weight, gemm.GroupedWeights):
+        return gemm.MatMul(weight, threads=threads)
     scale = np.maximum(np.abs(weight).max(axis=1), 1e-30) / 127
     b = np.rint(weight / scale[:, None]).astype(np.int8).T
     return gemm.MatMul(b, gemm.Dequantize(b_scale=scale), threads=threads)
@@ -99,6 +168,8 @@ class Llama:
         self.config, self.context = config, context
         self.embeddings, self.final_norm = weights["embed_tokens.weight"], weights["norm.weight"]
         self.head = linear(weights.get("lm_head.weight", self.embeddings), threads)
+        if isinstance(self.embeddings, gemm.GroupedWeights):
+            self.embeddings = self.embeddings.dequantize().T
         self.layers = [Layer(config, weights, index, context, threads) for index in range(config["num_hidden_layers"])]
 
     def norm(self, x: np.ndarray, gain: np.ndarray, out: np.ndarray) -> np.ndarray:
@@ -152,7 +223,7 @@ class Llama:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("question")
-    parser.add_argument("--model", default=MODEL, help="a name on the Hugging Face Hub, or a folder")
+    parser.add_argument("--model", default=MODEL, help="a name on the Hugging Face Hub, a folder or a GGUF file")
     parser.add_argument("--tokens", type=int, default=128, help="the most to generate")
     args = parser.parse_args()
     config, weights, tokenizer = load(args.model)

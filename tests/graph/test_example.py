@@ -28,7 +28,7 @@ TOKENS = [3, 14, 15, 9, 26, 5, 35, 8, 9]
 
 @pytest.fixture(scope="module")
 def example():
-    for package in ("huggingface_hub", "ml_dtypes", "safetensors", "tokenizers"):
+    for package in ("gguf", "huggingface_hub", "ml_dtypes", "safetensors", "tokenizers"):
         require(importlib.util.find_spec(package), package)
     return importlib.import_module("examples.smollm2")
 
@@ -78,3 +78,38 @@ def test_the_command_prints_what_it_generates(example, folder, monkeypatch, caps
     example.main()
     words = capsys.readouterr().out.split()
     assert len(words) == 4 and set(words) <= set(WORDS)
+
+
+def test_a_gguf_file_runs_in_its_own_types_and_agrees_with_its_floats(example, folder, tmp_path):
+    import gguf
+
+    from bench.smollm2 import FloatLlama, relative_rms
+
+    config, floats, _ = example.load(folder)
+    out = gguf.GGUFWriter(path := tmp_path / "tiny.gguf", "llama")
+    for name, key in example.GGUF_KEYS.items():
+        value = (config | {"head_dim": 16})[name]
+        (out.add_float32 if isinstance(value, float) else out.add_uint32)(f"llama.{key}", value)
+    out.add_tokenizer_pre("smollm")
+    out.add_token_list(["a", "b", "ab", "<end>", *WORDS[4:]])
+    out.add_token_types([gguf.TokenType.CONTROL if id == 3 else gguf.TokenType.NORMAL for id in range(len(WORDS))])
+    out.add_token_merges(["a b"])
+    out.add_eos_token_id(3)
+    names, stored = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, 2), {}
+    for name, values in floats.items():
+        kind = gguf.GGMLQuantizationType["F32" if values.ndim == 1 else "Q8_0" if "v_proj" in name else "Q4_0"]
+        data = gguf.quantize(values, kind)
+        stored[name] = gguf.dequantize(data, kind)
+        if "q_proj" in name or "k_proj" in name:  # as llama.cpp's converter does
+            data = data.reshape(-1, 2, 8, data.shape[1]).swapaxes(1, 2).reshape(data.shape)
+        out.add_tensor(names.get_name(f"model.{name}", try_suffixes=(".weight",)), data, raw_dtype=kind)
+    out.write_header_to_file()
+    out.write_kv_data_to_file()
+    out.write_tensors_to_file()
+    out.close()
+
+    own_config, weights, tokenizer = example.load(str(path))
+    assert tokenizer.encode("aba<end>").ids == [2, 0, 3]
+    assert [weights[f"layers.0.self_attn.{name}_proj.weight"].encoding.name for name in "kv"] == ["Q4_0", "Q8_0"]
+    model, expected = example.Llama(own_config, weights, 9), FloatLlama(config, stored, 9)
+    assert relative_rms(model.head(model.bind(9)(TOKENS, 0)), expected.head(expected.forward(TOKENS, 0))) < 0.04
