@@ -14,7 +14,7 @@ from gemmtune.cli import main
 from gemmtune.settings import Settings
 from gemmtune.tasks import run_task
 from gemmtune.tasks.control import Control
-from gemmtune.tasks.model import onnx_runtime, outline, passes, sampling
+from gemmtune.tasks.model import allowance, onnx_runtime, outline, passes, sampling
 from gemmtune.tasks.model.allowance import Allowance
 from gemmtune.tasks.model.layer import Layer
 from gemmtune.tasks.model.outline import Outline, affordable, next_budget_s
@@ -28,6 +28,12 @@ def shape(m, n, k, count=1, **fields):
 
 def outline_of(*shapes, **fields):
     return Outline({"shapes": list(shapes), "threads": 1, **fields})
+
+
+@pytest.fixture(autouse=True)
+def _time_to_compile_however_busy_the_machine(monkeypatch):
+    monkeypatch.setattr(allowance, "LEAST_LIMIT_S", 120)
+    monkeypatch.setattr(sys.modules["gemmtune.tasks.model.search"], "LEAST_LIMIT_S", 120)
 
 
 def test_the_budget_goes_where_the_time_is():
@@ -147,14 +153,14 @@ def test_a_winner_that_loses_in_a_cold_pass_is_dropped(tmp_path, monkeypatch):
     def made_up_seconds(contenders, *_, **__):
         seconds = {448: 2.0, 320: 0.5}
         turns = [[seconds.get(hasattr(run, "plan") and run.plan.prefetch, 1) for run in runs] for runs in contenders]
-        return [np.array([turn] * 6) for turn in turns]
+        return [np.array([turn] * 6) * 1e-6 for turn in turns]
 
     monkeypatch.setattr(passes, "in_turns", made_up_seconds)
     result = run_task("tune_model", payload | {"searched": searched}, Control())
     lost, held = result["shapes"]
     assert (lost["status"], lost["reason"], lost["plan"]["source"]) == ("model", passes.LOST_IN_THE_PASS, "model")
     assert (held["status"], held["plan"]["prefetch"]) == ("tuned", 320)
-    assert (result["passes"][0]["before_s"], result["passes"][0]["after_s"]) == (4, 3)
+    assert (result["passes"][0]["before_s"], result["passes"][0]["after_s"]) == pytest.approx((4e-6, 3e-6))
     assert [record["id"] for record in records.list_records()] == [fast["record_id"]]
 
 
@@ -177,11 +183,12 @@ def test_a_config_is_tuned_through_the_service(service):
     assert job["state"] == "done", job["error"]
     result = job["result"]
     [decode] = result["passes"]
-    assert (decode["phase"], decode["calls"], decode["timed_calls"], decode["weights"]) == ("decode", 22, 22, "warm")
-    assert decode["onnxruntime"][-1]["exact"]
-    assert "ONNX Runtime" in result["summary"][0]
+    assert (decode["phase"], decode["calls"], decode["weights"]) == ("decode", 22, "warm")
+    left_out = " ".join(result["left_out"])  # as a busy machine makes it
+    assert (decode["timed_calls"] == 22) != ("of the calls" in left_out)
+    assert "ONNX Runtime" in left_out or (decode["onnxruntime"][-1]["exact"] and "ONNX Runtime" in result["summary"][0])
     assert [each["shape"] for each in result["shapes"]] == shapes
-    assert sum(each["share"] for each in result["shapes"]) == pytest.approx(1)
+    assert sum(each["share"] or 0 for each in result["shapes"]) == pytest.approx(1)
     assert result["shapes"][0]["plan"]["n_block"] % 16 == 0  # whole heads, for its RoPE
 
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gemm.plan import Plan, checked_overrides
-from gemm.tune import records
-from gemm.tune.machine import this_machine
+from gemm.tune import records, this_machine
 
 from ...errors import refusal
 from ...importers.listing import PACKED_B
