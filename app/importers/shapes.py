@@ -4,8 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from gemm.spec import Encoding, Problem
-from gemm.spec.encoding import GGUF_ENCODINGS
+from gemm.spec import GGUF_ENCODINGS, Encoding, Problem
 
 MAX_SIZE = 2**31 - 1
 MAX_COUNT = 10**12

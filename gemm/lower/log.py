@@ -11,6 +11,7 @@ from gemm.cpu import host
 from gemm.isa import best
 from gemm.plan.values import round_up
 from gemm.runtime.buffers import ALIGNMENT
+from gemm.spec import Encoding
 
 from .nodes import QUANTIZED, ProductNode, own_name
 from .program import Launch, Program
@@ -29,11 +30,12 @@ class Tensor:
     buffer: str  # input, constant, packed, output or scratchN
 
     def columns(self) -> tuple[str, ...]:
-        dtype = np.dtype(self.dtype)
-        strides = "-" if self.strides is None else _innermost_first(self.strides or (dtype.itemsize,))
+        strides = "-" if self.strides is None else _innermost_first(self.strides or (np.dtype(self.dtype).itemsize,))
         # ggml holds weights as N rows of K.
         shape = (*self.shape[:-2], *self.shape[:-3:-1]) if self.strides is None else self.shape or (1,)
-        kind = f"{dtype.kind}{8 * dtype.itemsize}"
+        kind = self.dtype  # such as Q4_K
+        if self.strides is not None or not Encoding.named(kind).is_grouped:
+            kind = f"{np.dtype(kind).kind}{8 * np.dtype(kind).itemsize}"
         return self.name, _innermost_first(shape), kind, strides + "!" * (not self.contiguous), self.buffer
 
 

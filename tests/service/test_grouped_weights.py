@@ -58,3 +58,10 @@ def test_they_serve_a_random_a_and_a_graph_but_take_no_quant(service):
 )
 def test_what_does_not_fit_is_refused_by_its_field(service, body, field):
     assert service.refused("/v1/pack", body).startswith(f"{field}:")
+
+
+def test_one_shape_is_tuned_and_logged_in_its_encoding(service):
+    body = {"m": 1, "n": N, "k": K, "encoding": "Q4_0", "budget_s": 0.05, "threads": 1}
+    job = service.wait(service.ok("/v1/tune", body)["id"])
+    assert job["state"] == "done", job["error"]
+    assert "Q4_0" in job["result"]["log"][0]["text"]

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gemm.cpu import host
-from gemm.plan import Plan, choose
-from gemm.plan.cost import estimate
+from gemm.plan import Plan, choose, estimate
 from gemm.spec import Workload
 
 from ... import memory
