@@ -13,7 +13,6 @@ from gemm.plan import round_up
 from gemm.spec import Encoding, Problem, Workload
 from gemm.steps import Epilogue
 from gemm.tune.calibration import beyond_caches_bytes
-from gemm.tune.yardstick import MOST_BYTES as MOST_YARDSTICK_BYTES
 
 MIB = 1 << 20
 BYTES = Encoding()
@@ -56,7 +55,7 @@ def of_sweep() -> int:
 
 
 def of_yardstick(problem: Problem, cold: bool) -> int:
-    return min(of_packed(problem), MOST_YARDSTICK_BYTES) + cold * of_sweep()
+    return of_packed(problem) + cold * of_sweep()
 
 
 def of_product(problem: Problem, steps: Epilogue, a_dtype: str, encoding: Encoding = BYTES) -> int:

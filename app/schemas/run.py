@@ -89,7 +89,12 @@ class RunRequest(WorkloadRequest, Target):
     )
     bias: Int32Tensor | None = Field(default=None, description="[N] or [multi, N]; as {dtype, ...} also float32")
     plan: PlanOverrides | None = None
-    budget_s: float = Field(default=0.25, gt=0, le=10, description="Seconds of timing; more give a narrower interval")
+    budget_s: float = Field(
+        default=0.25,
+        gt=0,
+        le=10,
+        description="Seconds of timing; more give a narrower interval. Noise can add up to 2.",
+    )
 
     @property
     def has_tensors(self) -> bool:

@@ -22,6 +22,7 @@ from .control import Control
 from .workload import FIELDS, Requested
 
 MOST_MISSES_NOTED = 3
+EXTRA_BUDGETS, MOST_EXTRA_S = 6, 2.0  # that a busy host may add to the timing
 MACS_PER_OUTPUT = 100  # about what the reference spends on finishing one value
 
 
@@ -49,7 +50,8 @@ def _run(request: RunRequest, problem: Problem) -> dict[str, Any]:
     start = time.perf_counter()
     runner = bench.prepare(planned or overrides)
     compile_s = time.perf_counter() - start
-    timing, yardstick = measure_beside_yardstick(runner.run, workload, bench.binding.plan.threads, request.budget_s)
+    threads, extra_s = bench.binding.plan.threads, min(EXTRA_BUDGETS * request.budget_s, MOST_EXTRA_S)
+    timing, yardstick = measure_beside_yardstick(runner.run, workload, threads, request.budget_s, extra_s)
     # The reference reads the packed weights, so the packing is checked apart.
     packed_right = not isinstance(asked.b, np.ndarray) or np.array_equal(product.layer.weights.unpack(), asked.b)
 
