@@ -36,7 +36,7 @@ _FITTED_TO: list[tuple[Shape, dict[str, Any]]] = [
 def call(core: Simulator, job: str, shape: Shape, fields: dict[str, Any] | None = None) -> Call:
     result = core.ours(job, shape, fields or None)
     assert result.plan
-    plan = Plan(**result.plan | {"warnings": ()})
+    plan = dataclasses.replace(Plan(**result.plan), warnings=())
     # The cost model leaves out the Python around the call.
     return Call(Workload(Problem(*shape), threads=1, **_JOBS[job]), plan, result.cycles - result.profile["other"])
 

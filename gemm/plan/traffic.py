@@ -117,8 +117,8 @@ def flows(workload: Workload, kernel: Kernel, plan: Plan, walk: Walk, cpu: Cpu) 
     # The bytes of one of each thing, from the smallest to the largest.
     m_block, n_block = rows / row_blocks, n / column_blocks
     depth, strips = round_up(min(plan.k_block, k), layout.k_step), -(-n // kernel.out_width)
-    a_tile, b_strip = method.operand_bytes(kernel, depth)
-    a_tile *= min(m_block / kernel.out_height, 1)
+    whole_a_tile, b_strip = method.operand_bytes(kernel, depth)
+    a_tile = whole_a_tile * min(m_block / kernel.out_height, 1)
     a_block = method.packed_a_bytes(kernel, plan.m_block, depth) * m_block / plan.m_block
     a_rows, sums, c_block = (
         m_block * k * a_itemsize,

@@ -92,7 +92,7 @@ class Pool:
     def _clear_seats(self) -> None:
         ctypes.memset(self.seats, 0, self.threads * SEAT_BYTES)
         table = (_pointer * len(LIBC_FUNCTIONS)).from_address(self.seats + LIBC_TABLE)
-        table[:] = [ctypes.cast(getattr(_libc, name, None), _pointer).value for name in LIBC_FUNCTIONS]
+        table[:] = [ctypes.cast(getattr(_libc, name, 0), _pointer).value for name in LIBC_FUNCTIONS]
         self._set_threads(1)
 
 
