@@ -2,7 +2,8 @@
 
     python -m bench.optimize [MODEL...] [--threads 1 2] [--tokens N...] [--budget S] [--only speed|accuracy|memory]
 
-Each model is optimized once, for 128 tokens and all cores, and then runs at every length and thread count. Exits with
+Each model is optimized once, for 128 tokens and all cores, with no call left for its speed. It then runs at every
+length and thread count. bench/hide_vnni.c makes this an x86 without VNNI, for both sides. Exits with
 1 if a target is missed. `python -m bench.optimize.simulate` gives the cycles on Arm cores.
 """
 
@@ -109,7 +110,9 @@ def main() -> int:
         model, folder = MODELS[name], FOLDER / f"{name}-optimized"
         print(name, flush=True)
         if not args.reuse:
-            report = optimize(model.quantized(), folder, Options(inputs=model.inputs(128), budget_s=args.budget))
+            report = optimize(
+                model.quantized(), folder, Options(inputs=model.inputs(128), budget_s=args.budget, keep_slower=True)
+            )
             print(f"  {sum(len(op.nodes) for op in report.taken)} products taken, {len(report.left)} left")
         for check in [args.only] if args.only else CHECKS:
             met &= CHECKS[check](model, folder, args)
