@@ -88,7 +88,9 @@ def from_mlas(w: Weights, a: np.ndarray, threads: int, copies: int, keep: ExitSt
         node = helper.make_node("MatMulNBits", inputs, [f"c{i}"], domain="com.microsoft", accuracy_level=4, **sizes)
         graph.node.append(node)
         graph.output.append(helper.make_tensor_value_info(f"c{i}", TensorProto.FLOAT, c[i].shape))
-        graph.initializer.extend(numpy_helper.from_array(array, f"{name}{i}") for name, array in w.nbits.items())
+        # ONNX Runtime keeps equal packed weights only once, so all copies but the last have their rows moved.
+        arrays = w.nbits | {"b": np.roll(w.nbits["b"], copies - 1 - i, axis=0)}
+        graph.initializer.extend(numpy_helper.from_array(array, f"{name}{i}") for name, array in arrays.items())
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
