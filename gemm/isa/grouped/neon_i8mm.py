@@ -44,11 +44,11 @@ class Squares(ArmMethod):
     def operand(self, b: PackedStep, column: int, index: int) -> Value:
         first, which = column & -self.lanes, column // self.columns % 2
         if self.encoding.bits == 4:  # zipping lines takes half the instructions; see `ordered`
-            lines = (b.line(index // 2 * 2 + each, first, self.lanes) for each in (0, 1))
-            zipped = b.once(("zipped", column, index // 2), lambda: pinned(self._zip(*lines, I32, which)))
+            x, y = (b.line(index // 2 * 2 + each, first, self.lanes) for each in (0, 1))
+            zipped = b.once(("zipped", column, index // 2), lambda: pinned(self._zip(x, y, I32, which)))
             return self.values_of(joined_bits([(zipped, index % 2 * 4, 4)]), b, column)
-        quads = (self._quad(b, 2 * index + each, first) for each in (0, 1))
-        return self._zip(*quads, I32, which)
+        x, y = (self._quad(b, 2 * index + each, first) for each in (0, 1))
+        return self._zip(x, y, I32, which)
 
     def _quad(self, b: PackedStep, quad: int, column: int) -> Value:
         return b.once(("quad", column, quad), lambda: b.codes(quad, column, self.lanes))
