@@ -119,8 +119,9 @@ def new_m() -> None:
         other(x[:m])  # compiles any new tile
         for op in ops:
             call = functools.partial(op, x[:m])
-            op(x)  # so that both calls find the weights in cache
-            extra_s.append(_seconds(call) - _seconds(call))
+            # Each comes after a call with a known M, so that both find the caches in the same state.
+            _, new_s, _, known_s = map(_seconds, [functools.partial(op, x), call] * 2)
+            extra_s.append(new_s - known_s)
     median, most = 1e6 * np.percentile(extra_s, [50, 90])
     print(f"new M: a median of {median:.0f} µs more than a known one; nine in ten under {most:.0f} µs")
 

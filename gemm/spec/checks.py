@@ -20,14 +20,22 @@ _ROUNDS_TO_ZERO_AND_INFINITY: dict[type, tuple[float, float]] = {
 
 
 def integers(field: str, given: Any, low: int, high: int) -> np.ndarray:
-    """An int32 copy. Nothing is rounded or clipped."""
+    """As int32, and never the caller's own array. Nothing is rounded or clipped."""
     if type(given) is int and low <= given <= high:
-        return np.array(given, np.int32)
+        return _constant(given, np.int32)
     values = _numbers(field, given)
     if values.dtype.kind not in "iu" and not (values.dtype == object and all(type(v) is int for v in values.flat)):
         raise BadTypeError(field, f"must hold integers, not {values.dtype}")
     require_range(field, values, low, high)
     return values.astype(np.int32, order="C")
+
+
+@functools.lru_cache(256)
+def _constant(number: float, dtype: type[np.generic]) -> np.ndarray:
+    """Shared, since a call that brings the same scale as the last should not pay for a new array."""
+    array = np.array(number, dtype)
+    array.flags.writeable = False
+    return array
 
 
 def require_range(field: str, values: np.ndarray, low: int, high: int) -> tuple[int, ...]:
@@ -77,7 +85,7 @@ def real(field: str, given: Any, *, positive: bool = True) -> float:
 
 def scales(field: str, given: Any) -> np.ndarray:
     if type(given) in _FLOAT_TYPES and 1e-30 < given < 1e30:
-        return np.array(given, np.float32)
+        return _constant(given, np.float32)
     return reals(field, given, np.float32)
 
 

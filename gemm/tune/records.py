@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import json
-import os
 import re
 import time
 from datetime import UTC, datetime
@@ -72,18 +71,25 @@ def id_of(record: Record) -> str:
 
 
 def has_shape(problem: Problem) -> bool:
-    """Whether any record is of this shape. It is asked for each new M, so it lists the folder only after a change."""
-    try:
-        changed_ns = os.stat(folder := f"{home()}/records").st_mtime_ns  # noqa: PTH116 (a Path costs three times this)
-        is_settled = time.time_ns() - changed_ns > _CLOCK_TICK_NS
-        return _shape(problem) in (_shapes_in if is_settled else _shapes_in.__wrapped__)(folder, changed_ns)
-    except OSError:
-        return False
+    """Whether any record is of this shape. Another process's record is seen a tick late at most."""
+    shapes = _stored_shapes(home(), time.monotonic_ns() // _CLOCK_TICK_NS)
+    return bool(shapes) and _shape(problem) in shapes
 
 
 @functools.lru_cache(maxsize=1)
-def _shapes_in(folder: str, changed_ns: int) -> frozenset[str]:
-    return frozenset(path.name.partition("-")[0] for path in Path(folder).iterdir())
+def _stored_shapes(root: Path, tick: int) -> frozenset[str]:
+    """Each new M asks, so this looks at the folder once in a tick, and lists it only after a change."""
+    try:
+        changed_ns = (folder := root / "records").stat().st_mtime_ns
+        is_settled = time.time_ns() - changed_ns > _CLOCK_TICK_NS
+        return (_shapes_in if is_settled else _shapes_in.__wrapped__)(folder, changed_ns)
+    except OSError:
+        return frozenset()
+
+
+@functools.lru_cache(maxsize=1)
+def _shapes_in(folder: Path, changed_ns: int) -> frozenset[str]:
+    return frozenset(path.name.partition("-")[0] for path in folder.iterdir())
 
 
 def _path(record_id: str) -> Path:
@@ -105,6 +111,7 @@ def from_result(result: dict[str, Any]) -> Record:
 def write(record: Record) -> Record:
     record = record | {"id": id_of(record)}
     write_atomically(_path(record["id"]), [json.dumps(record).encode()], durable=False)
+    _stored_shapes.cache_clear()
     return record
 
 
