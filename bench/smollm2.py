@@ -78,7 +78,7 @@ class FloatLlama:
         return self._norm(hidden, "norm")
 
     def head(self, rows: np.ndarray) -> np.ndarray:
-        return rows @ self.weights.get("lm_head.weight", self.weights["embed_tokens.weight"]).T
+        return rows @ self.weights["lm_head.weight" if "lm_head.weight" in self.weights else "embed_tokens.weight"].T
 
     def _project(self, layer: int, module: str, x: np.ndarray) -> np.ndarray:
         return x @ self.weights[f"layers.{layer}.{module}_proj.weight"].T

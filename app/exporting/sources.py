@@ -112,7 +112,8 @@ def _of_shape(request: ExportRequest, shape: Shape, workload: ShapeWorkload, **m
 
 def _of_shapes(request: ExportRequest, shapes: list[Shape]) -> list[Entry]:
     """Each computes what a job with the same `quant`, `epilogue` and types would time."""
-    quant, b_dtype = request.quant and request.quant.keywords(), request.encoding or request.b_dtype
+    quant = request.quant.keywords() if request.quant else None
+    b_dtype = request.encoding or request.b_dtype
     entries = []
     for index, shape in enumerate(shapes):
         with blaming(f"shapes.{index}"):

@@ -1,7 +1,7 @@
 """What is timed, predicted and exported for a model's shape. No array is made, so it serves for any CPU."""
 
 import re
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, TypeAdapter
@@ -120,7 +120,7 @@ def _own_quant(shape: Shape, has_steps: bool, is_float: bool) -> tuple[dict[str,
     return dict(_FOR_FLOATS), shape.bias
 
 
-def _byte_type(shape: Shape, operand: str, quant: dict[str, Any]) -> str:
+def _byte_type(shape: Shape, operand: Literal["a", "b"], quant: dict[str, Any]) -> str:
     zero_point = quant.get(f"{operand}_zero_point", 0)
     is_unsigned = not isinstance(zero_point, str) and np.max(zero_point) > 127
     return "uint8" if is_unsigned or shape.types.get(operand) == "uint8" else "int8"

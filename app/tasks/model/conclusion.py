@@ -1,6 +1,7 @@
 """The result of a job: each shape's plan, the passes, and what they mean in a few sentences."""
 
 import contextlib
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +18,7 @@ from ...schemas.tune import Interval
 from ..control import Control
 from .allowance import Allowance
 from .outline import SEARCH_SHARE, Outline
-from .passes import LOST_IN_THE_PASS, CancelledError, PassTimer
+from .passes import LOST_IN_THE_PASS, CancelledError, PassTimer, efforts_of_passes
 from .search import SavedSearches, report
 
 LEAST_PASS_S = 1.0
@@ -103,7 +104,7 @@ def _unsearched(outcomes: dict[int, dict[str, Any]]) -> list[str]:
 
 
 def _plan(fields: dict[str, Any]) -> Plan:
-    return Plan(**fields | {"warnings": ()})
+    return dataclasses.replace(Plan(**fields), warnings=())
 
 
 def _time_passes(
@@ -114,14 +115,15 @@ def _time_passes(
         index: _plan(outcome["plan"]) for index, outcome in outcomes.items() if outcome["status"] in ("tuned", "shared")
     }
     share = (1 - SEARCH_SHARE) / max(len(outline.phases), 1)
+    needs_s = [allowance.expected_s(*efforts_of_passes(outline, [phase])) for phase in outline.phases]
     for place, phase in enumerate(outline.phases):
 
         def progress(fraction: float, place: int = place, phase: str = phase) -> bool:
             return report(control, SEARCH_SHARE + share * (place + fraction), f"timing {phase or 'the pass'}")
 
-        # Each phase has an equal part of what is left; but many phases get larger parts, and the last ones none.
+        # What is left is shared by need. Of very many phases, the first get a least time, and the last none.
         left_s = allowance.limit_s - allowance.spent_s()
-        own_s = min(left_s, max(left_s / (len(outline.phases) - place), LEAST_PASS_S))
+        own_s = min(left_s, max(left_s * needs_s[place] / sum(needs_s[place:]), LEAST_PASS_S))
         timer = PassTimer(outline, phase, allowance, allowance.spent_s() + own_s, control, progress)
         timed = timer.run(winners)
         for index, outcome in timer.outcomes.items():
@@ -186,7 +188,8 @@ def _summary(passes: list[Pass], shapes: list[TunedShape], left_out: list[str], 
             lines.append(f"{_title(each)} against ONNX Runtime: {_milliseconds(each.after_s)} here, {rivals}.")
     for each in passes:
         reading = f"Reading its {each.weights} weights alone takes {_milliseconds(each.bandwidth_limit_s)}."
-        lines.append(f"{_title(each)}: {_before_and_after(each)}. {reading}")
+        part = f", in the {each.timed_share:.0%} of it that was timed" * (each.timed_share < 0.99)
+        lines.append(f"{_title(each)}{part}: {_before_and_after(each)}. {reading}")
     fates = Counter(map(_fate, shapes))
     lines.append(f"Shapes: {'; '.join(f'{count} {fate}' for fate, count in fates.items())}.")
     if left_out:

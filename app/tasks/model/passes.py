@@ -6,7 +6,7 @@ The pass with the model's plans, the pass with the winners and ONNX Runtime's ta
 import dataclasses
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,10 +45,10 @@ def sampled_calls(outline: Outline, entries: Sequence[Entry]) -> dict[int, int]:
     return sample(entries, outline.pass_budget_s / CONTENDERS / MIN_SAMPLES, outline.most_bytes)
 
 
-def efforts_of_passes(outline: Outline) -> list[Effort]:
+def efforts_of_passes(outline: Outline, phases: Iterable[str]) -> list[Effort]:
     """For each phase's sample to be made, and to get enough rounds for an interval."""
     usual_s: dict[str, float] = {}
-    for entries in outline.phases.values():
+    for entries in (outline.phases[phase] for phase in phases):
         calls, steps = sampled_calls(outline, entries), [efforts.probing(_probed_bytes(entries))]
         for entry in entries:
             if count := calls.get(entry.index):
@@ -90,6 +90,7 @@ class PassTimer:
         self._layers: dict[int, Layer] = {}
         self._copies: dict[int, list[list[Binding]]] = {}  # each under the model's plan and under the winner
         self._one_pass = efforts.calling(0)  # through those copies
+        self._held_weight_bytes = 0
         self.outcomes: dict[int, dict[str, Any]] = {}
         self.notes: list[str] = []
         self.left_out: list[str] = []  # for want of time
@@ -97,18 +98,17 @@ class PassTimer:
     def run(self, winners: Mapping[int, Plan]) -> Pass | None:
         """None if no shape could be run, or there was no time. Raises CancelledError."""
         entries, name = list(self._entries.values()), self._phase or "the pass"
-        read_bytes_per_s = self._probe(_probed_bytes(entries))
         wanted = sampled_calls(self._outline, entries)
-        if read_bytes_per_s:
-            self._make(wanted, winners)
+        self._make(wanted, winners)
         calls = {index: len(copies) for index, copies in self._copies.items()}
         if missing := sum(wanted[index] - calls.get(index, 0) for index in wanted if not self._has_failed(index)):
             self.left_out.append(f"{missing} of the calls in {name}" if calls else f"the timing of {name}")
-        if not calls or not read_bytes_per_s:
+        if not calls:
             return None
         order = call_order(entries, calls)
         self._control.expect(sum(self._entries[index].shape.problem.macs for index in order))
-        if self._cold and not is_cold(sum(self._entries[index].workload.weight_bytes for index in order), host()):
+        read_bytes_per_s = self._probe(self._held_weight_bytes)
+        if self._cold and not is_cold(self._held_weight_bytes, host()):
             self._cold = False
             self.notes.append(f"The calls that were timed of {name} fit in the caches; the whole would be slower.")
 
@@ -159,17 +159,15 @@ class PassTimer:
     def _has_failed(self, index: int) -> bool:
         return self.outcomes.get(index, {}).get("status") == "failed"
 
-    def _has_time(self, *steps: Effort, more_calls: Effort | None = None, contenders: int = 2) -> bool:
-        """For these steps, and for the fewest rounds after them."""
-        one_pass = efforts.calling(self._one_pass.usual_s + (more_calls.usual_s if more_calls else 0))
-        return self._allowance.fits(self._end_s, *steps, _rounds(one_pass, LEAST_ROUNDS, self._cold, contenders))
+    def _has_time(self, *steps: Effort, added_s: float = 0, rounds: int = MIN_SAMPLES, contenders: int = 2) -> bool:
+        """For these steps, and after them for rounds of a pass that is `added_s` longer."""
+        one_pass = efforts.calling(self._one_pass.usual_s + added_s)
+        return self._allowance.fits(self._end_s, *steps, _rounds(one_pass, rounds, self._cold, contenders))
 
-    def _probe(self, nbytes: int) -> float | None:
-        """The rate at which the threads read so many bytes, if there is time to find it."""
-        if not self._has_time(efforts.probing(nbytes)):
-            return None
+    def _probe(self, nbytes: int) -> float:
+        """The rate at which the threads read so many bytes."""
+        nbytes, threads = min(nbytes, memory.of_sweep()), min(self._outline.threads, host().cores)
         with self._allowance.doing(efforts.probing(nbytes)):
-            threads = min(self._outline.threads, host().cores)
             return calibration.read_bytes_per_s(nbytes, threads)
 
     def _make(self, wanted: Mapping[int, int], winners: Mapping[int, Plan]) -> None:
@@ -178,7 +176,9 @@ class PassTimer:
         for index in [*wanted, *(index for _, index in later)]:
             entry, made = self._entries[index], len(self._copies.get(index, ()))
             step = efforts.copying(entry.workload) if made else efforts.making(entry.workload)
-            if self._has_failed(index) or not self._has_time(step, more_calls=entry.call):
+            probing = efforts.probing(min(self._held_weight_bytes + entry.workload.weight_bytes, memory.of_sweep()))
+            rounds = MIN_SAMPLES if made else LEAST_ROUNDS  # another shape is worth more than an interval
+            if self._has_failed(index) or not self._has_time(step, probing, added_s=entry.predicted_s, rounds=rounds):
                 continue
             self._check_in()
             try:
@@ -195,6 +195,7 @@ class PassTimer:
         old, new = self._layers[entry.index].bind_copy(MODEL_PLAN, winner or MODEL_PLAN)
         self._copies.setdefault(entry.index, []).append([old, new])
         self._one_pass = efforts.calling(self._one_pass.usual_s + entry.predicted_s)
+        self._held_weight_bytes += entry.workload.weight_bytes
         if is_first:
             self.outcomes[entry.index] = {"plan": new.plan.to_dict()}
             # The shorter of two calls, as either may meet a disturbance.
@@ -211,7 +212,7 @@ class PassTimer:
         changed = {index: old for index, old, new in zip(order, before, after, strict=True) if old is not new}
         if not changed:
             return tuple(after)
-        if not self._has_time(_rounds(self._one_pass, MIN_SAMPLES, self._cold)):
+        if not self._has_time(_rounds(self._one_pass, MIN_SAMPLES, self._cold), rounds=LEAST_ROUNDS):
             self.left_out.append(f"the trial of the winners in {self._phase or 'the pass'}")
             return tuple(after)
         end_s = self._end_s - self._allowance.expected_s(_rounds(self._one_pass, LEAST_ROUNDS, self._cold))
@@ -226,7 +227,7 @@ class PassTimer:
     def _rivals(self, order: list[int]) -> list[onnx_runtime.RuntimeGraph]:
         """With int8 weights, as it is usually run; and where that is not exact, with uint8 weights too."""
         calls = [self._layers[index] for index in order]
-        weight_bytes = sum(self._entries[index].workload.weight_bytes for index in order)
+        weight_bytes = self._held_weight_bytes
         held = sum(held_bytes(self._entries[index], count) for index, count in Counter(order).items())
         if obstacle := onnx_runtime.obstacle(calls, weight_bytes, self._outline.most_bytes - held):
             self.notes.append(obstacle)
@@ -249,7 +250,7 @@ class PassTimer:
 
     def _in_turns(self, contenders: Sequence[Sequence[Run]], goal_s: float, end_s: float) -> list[np.ndarray]:
         """For `goal_s`; and to reach the rounds that an interval needs, for as long as one can end by `end_s`."""
-        round_s = self._allowance.expected_s(_rounds(self._one_pass, 1, self._cold, len(contenders)))
+        round_s = self._allowance.expected_s(self._one_pass.times(len(contenders) * (1 if self._cold else 2)))
         most_s = max(end_s - self._allowance.spent_s() - round_s, LEAST_TURN_S)
         goal_s = min(max(goal_s, LEAST_TURN_S), most_s)
 

@@ -19,7 +19,7 @@ from ...schemas.model_tuning import ModelTuneProgress
 from ..control import Control
 from ..winner import yardstick_of
 from . import efforts
-from .allowance import LEAST_LIMIT_S, Allowance
+from .allowance import LEAST_LIMIT_S, Allowance, Effort
 from .layer import REFUSALS, Layer
 from .outline import LEAST_SEARCH_S, SEARCH_SHARE, Entry, Outline, affordable, next_budget_s
 from .passes import efforts_of_passes
@@ -34,13 +34,17 @@ def report(control: Control, fraction: float, activity: str) -> bool:
 
 def search(payload: dict[str, Any], control: Control, share: int = 0, shares: int = 1) -> dict[str, Any]:
     """Searches every `shares`-th group. `found` holds a `tuning` or a `reason` for each shape searched, by index."""
-    start, outline = control.clock(), Outline(payload)
+    start, cpu_start = control.clock(), time.thread_time()
+    outline = Outline(payload)
     budget_s = outline.request.budget_s * SEARCH_SHARE
     allowance = Allowance(outline.request.budget_s, control.clock, control.clock() - start)
+    # The share of a core that the outline got is the first sign of how busy the machine is.
+    allowance.learn(Effort("outlining", max(time.thread_time() - cpu_start, 1e-3)), allowance.spent_s())
     if not calibration.stored_rates():
         with allowance.doing(efforts.CALIBRATING):
             calibration.calibrate()
-    saved, waiting, passes = SavedSearches(outline), outline.groups()[share::shares], efforts_of_passes(outline)
+    saved, waiting = SavedSearches(outline), outline.groups()[share::shares]
+    passes = efforts_of_passes(outline, outline.phases)
     found = {group.entries[0].index: earlier for group in waiting if (earlier := saved.get(group.entries[0].index))}
     resumed, spent_before_s = len(found), sum(each["tuning"]["elapsed_s"] for each in found.values())
     while not control.is_cancelled():
