@@ -145,7 +145,7 @@ def test_a_winner_that_loses_in_a_cold_pass_is_dropped(tmp_path, monkeypatch):
     monkeypatch.setenv("GEMMTUNE_HOME", str(tmp_path))
     monkeypatch.setattr(outline, "host", lambda: dataclasses.replace(host(), l3_bytes=1024))
     monkeypatch.setattr(passes, "host", outline.host)
-    payload = {"shapes": [shape(4, 32, 256, 2), shape(4, 32, 128, 2)], "budget_s": 0.2, "threads": 1}
+    payload = {"shapes": [shape(4, 32, 256, 2), shape(4, 32, 128, 2)], "budget_s": 1, "threads": 1}
     searched = [run_task("tune_model", payload | {"share": [index, 2]}, Control()) for index in range(2)]
     slow, fast = (part["found"][str(index)]["tuning"] for index, part in enumerate(searched))
     slow["best"]["plan"]["prefetch"], fast["best"]["plan"]["prefetch"] = 448, 320

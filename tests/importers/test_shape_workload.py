@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from gemm.spec import BadValueError
+from gemmtune.exporting.sources import read_source
 from gemmtune.importers import Shape
 from gemmtune.importers.shapes import stand_in_notes
+from gemmtune.schemas.export import ExportRequest
 from gemmtune.schemas.shape_workload import ShapeWorkload, workload_of
 from gemmtune.tasks import run_task
 from gemmtune.tasks.control import Control
@@ -52,10 +54,13 @@ def test_a_shape_that_cannot_run_is_refused():
         workload_of(shape("q4_0", epilogue=[{"op": "rope", "head_dim": 24}]))
 
 
-def test_a_model_is_tuned_in_its_own_types():
+def test_a_model_is_tuned_and_exported_in_its_own_types(monkeypatch):
+    monkeypatch.setattr("gemmtune.tasks.model.allowance.LEAST_LIMIT_S", 120)  # time to compile on a busy machine
     shapes = [shape("q4_k", count=2), shape("q8_0"), shape("float16")]
     payload = {"shapes": [each.model_dump() for each in shapes], "budget_s": 0.5, "threads": 1}
     result = run_task("tune_model", payload, Control())
     assert [each["workload"]["b_dtype"] for each in result["shapes"]] == ["Q4_K", "Q8_0", "int8"]
     assert [note for note in result["notes"] if "timed as" in note] == stand_in_notes(shapes[2:])
     assert result["passes"][0]["weight_bytes"] == 32 * (2 * 148 + 8 * 34 + 256)
+    entries = read_source(ExportRequest(tuning=result), None).entries
+    assert [entry.wanted.workload for entry in entries] == [workload_of(each) for each in shapes]
