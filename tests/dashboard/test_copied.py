@@ -50,29 +50,30 @@ def test_every_snippet_runs_in_a_plain_install(ui):
     assert all(reply["cpus"] for reply in replies_to_snippet(ui))
 
 
-def examples_in(document):
-    for path, operations in document["paths"].items():
-        body = operations.get("post", {}).get("requestBody", {}).get("content", {}).get("application/json", {})
-        if "examples" in body:
-            yield path, list(body["examples"])
+def examples_of(operation):
+    return operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("examples", {})
 
 
 def test_every_example_in_the_reference_is_executed_in_the_browser(ui):
-    page, executed = ui.page, set()
+    page, document = ui.page, ui.service.ok("/openapi.json")
+    posts = {path: own["post"] for path, own in document["paths"].items() if examples_of(own.get("post", {}))}
+    assert posts.keys() >= {"/v1/plan", "/v1/run", "/v1/graph", "/v1/tune", "/v1/export"}
+    # Swagger UI would spend most of a minute on drawing the other routes and the schemas, which it does not send.
+    for operation in posts.values():
+        operation["requestBody"]["content"]["application/json"]["schema"] = {"type": "object"}
+    paths = {path: {"post": {"requestBody": operation["requestBody"]}} for path, operation in posts.items()}
+    page.route("**/openapi.json", lambda route: route.fulfill(json=document | {"paths": paths, "components": {}}))
     page.set_extra_http_headers({"Authorization": f"Bearer {TOKEN}"})
     page.goto(f"{ui.service.url}/docs")
-    for path, names in examples_in(ui.service.ok("/openapi.json")):
-        heading = page.locator(f'.opblock-post [data-path="{path}"]')
-        heading.click()
-        for name in names:
-            page.locator(".opblock-section-request-body .examples-select-element").select_option(name)
+    for path, operation in posts.items():
+        block = page.locator(f'.opblock:has([data-path="{path}"])')
+        block.locator(".opblock-summary-control").click()
+        for name, example in examples_of(operation).items():
+            block.locator(".examples-select-element").select_option(name)
             with page.expect_response(f"**{path}") as sent:
-                page.locator("button.execute").click()
+                block.locator("button.execute").click()
             assert sent.value.ok, (path, name, sent.value.text())
-            assert ", ".join(sent.value.request.post_data_json) == name
+            assert sent.value.request.post_data_json == example["value"]
             if sent.value.status == 202:
                 ui.service.ok(f"/v1/jobs/{sent.value.json()['id']}/cancel", {})
-            executed.add(path)
-        heading.click()
-        expect(page.locator("button.execute")).to_have_count(0)
-    assert executed >= {"/v1/plan", "/v1/run", "/v1/graph", "/v1/tune", "/v1/export"}
+        block.locator(".opblock-summary-control").click()

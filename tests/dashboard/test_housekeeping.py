@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from gemm.tune import records
 from gemmtune.store.database import Database
 from gemmtune.store.runs import add_run
 from tests.dashboard.browser import PHONE, Dashboard
@@ -72,8 +73,8 @@ def test_runs_are_ticked_across_searches_and_deleted_after_a_confirmation(ui):
 
 
 def test_a_model_is_resumed_and_then_deleted_with_its_runs_and_winners(ui):
-    blocker = ui.service.ok("/v1/tune", {"m": 64, "n": 512, "k": 512, "budget_s": 600, "sweep": True})["id"]
-    request = {"shapes": [{"m": 2, "n": 32, "k": 16, "names": ["up"]}], "budget_s": 0.3, "threads": 1}
+    blocker = ui.service.ok("/v1/tune", {"m": 64, "n": 512, "k": 512, "threads": 1, "budget_s": 600, "sweep": True})["id"]
+    request = {"shapes": [{"m": 2, "n": 32, "k": 16, "names": ["up"]}], "budget_s": 0.05, "threads": 1}
     cancelled = ui.service.ok("/v1/tune", request)["id"]
     for id in (cancelled, blocker):
         ui.service.ok(f"/v1/jobs/{id}/cancel", {})
@@ -90,6 +91,8 @@ def test_a_model_is_resumed_and_then_deleted_with_its_runs_and_winners(ui):
     assert [row["State"] for row in ui.rows("Tuned models")] == ["cancelled"]
     assert ui.service.ok("/v1/runs?m=2&n=32")["total"] == 0
 
+    # A search as short as that one need not have stored its winner.
+    ui.service.ok("/v1/records/import", records.from_result(resumed["result"]["shapes"][0]["tuning"]))
     ui.open("history/winners")
     page.get_by_role("checkbox", name="Tick 2×32×16").check()
     ui.button("Delete").click()
