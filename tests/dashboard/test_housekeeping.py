@@ -73,7 +73,8 @@ def test_runs_are_ticked_across_searches_and_deleted_after_a_confirmation(ui):
 
 
 def test_a_model_is_resumed_and_then_deleted_with_its_runs_and_winners(ui):
-    blocker = ui.service.ok("/v1/tune", {"m": 64, "n": 512, "k": 512, "threads": 1, "budget_s": 600, "sweep": True})["id"]
+    endless = {"m": 64, "n": 512, "k": 512, "threads": 1, "budget_s": 600, "sweep": True}
+    blocker = ui.service.ok("/v1/tune", endless)["id"]
     request = {"shapes": [{"m": 2, "n": 32, "k": 16, "names": ["up"]}], "budget_s": 0.05, "threads": 1}
     cancelled = ui.service.ok("/v1/tune", request)["id"]
     for id in (cancelled, blocker):
