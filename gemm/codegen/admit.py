@@ -1,8 +1,8 @@
 """The checks on an unbound call's addresses and values, which in Python would cost more than a small product.
 
-`admit(rules, objects, slots, scratch)` reads NumPy's array objects in place, and writes their addresses into a job's
-slots. If all is surely well it returns 1, and with a `scratch` first runs the job. On 0 the caller checks again in
-Python, which has the last word and the messages.
+`admit(rules, objects, slots, scratch)` reads NumPy's array objects in place, and writes their addresses into an
+invocation's slots. If all is surely well it returns 1, and with a `scratch` first runs the invocation. On 0 the caller
+checks again in Python, which has the last word and the messages.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from gemm.ir import I32, I64, PTR, VOID, Function, Module, Target, Value
 
-from .pool import JOB_HEADER
+from .pool import INVOCATION_HEADER
 
 # `rules` holds, for each of these lists, the offset of its first word and of its end. An entry has these words.
 RULES = {
@@ -52,9 +52,9 @@ class AdmitSpec:
                 with f.when(other.ne(place) & (start < other_end) & (other_start < end)):
                     _require(f, start.eq(other_start) & _is_listed(rules, place, other))
         with f.when(scratch.ne(0)):
-            function, items = (slots + 8 * JOB_HEADER.index(name) for name in ("function", "items"))
+            function, items = (slots + 8 * INVOCATION_HEADER.index(name) for name in ("function", "items"))
             memory, zero = f.emit(PTR, f"inttoptr {scratch} to ptr"), f.integer(0)
-            f.call(VOID, function.load(PTR), slots + 8 * len(JOB_HEADER), memory, zero, items.load(I64), zero)
+            f.call(VOID, function.load(PTR), slots + 8 * len(INVOCATION_HEADER), memory, zero, items.load(I64), zero)
         f.leave(f.integer(1))
         return module
 

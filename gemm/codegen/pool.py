@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from gemm.cpu import Cpu
 from gemm.ir import I1, I32, I64, PTR, VOID, Function, Module, Target, Value
 
-# A job is an array of 64-bit slots: these, then the kernel's arguments. Its items run from `first_item` up to `items`.
-JOB_HEADER = ("function", "items", "threads", "scratch_stride", "first_item")
+# An invocation is an array of 64-bit slots: these, then the kernel's arguments.
+# Its items run from `first_item` up to `items`.
+INVOCATION_HEADER = ("function", "items", "threads", "scratch_stride", "first_item")
 
 # Byte offsets in a seat. Words that different threads write are 128 bytes apart, the longest cache line.
 SEAT_BYTES = 512
-_STATE, _JOB, _SCRATCH, _ASLEEP, _THREADS, INDEX, _WAKERS_CORE = 0, 8, 16, 24, 32, 40, 48
+_STATE, _INVOCATION, _SCRATCH, _ASLEEP, _THREADS, INDEX, _WAKERS_CORE = 0, 8, 16, 24, 32, 40, 48
 NEXT, END = 128, 136
 MUTEX, CONDITION = 256, 384
 # Seat 0 never sleeps. It holds these functions' addresses instead (the JIT's loader aborts on outside symbols), the
@@ -37,7 +38,7 @@ _AFTER_LSE = {"dotprod", "sve"}  # a core with either is Armv8.1 or later, and s
 
 @dataclass(frozen=True)
 class PoolSpec:
-    """`launch(seats, job, scratch)` runs a job to its end; `serve(seat)` is a pool thread's whole life."""
+    """`launch(seats, invocation, scratch)` runs one to its end; `serve(seat)` is a pool thread's whole life."""
 
     target: Target
 
@@ -64,12 +65,14 @@ class TeamSpec(PoolSpec):
         return module
 
 
-def _header(job: Value, name: str) -> Value:
-    return (job + 8 * JOB_HEADER.index(name)).load(PTR if name == "function" else I64)
+def _header(invocation: Value, name: str) -> Value:
+    return (invocation + 8 * INVOCATION_HEADER.index(name)).load(PTR if name == "function" else I64)
 
 
-def _run(job: Value, scratch: Value, *items_and_resumed: Value) -> None:
-    job.f.call(VOID, _header(job, "function"), job + 8 * len(JOB_HEADER), scratch, *items_and_resumed)
+def _run(invocation: Value, scratch: Value, *items_and_resumed: Value) -> None:
+    invocation.f.call(
+        VOID, _header(invocation, "function"), invocation + 8 * len(INVOCATION_HEADER), scratch, *items_and_resumed
+    )
 
 
 def _libc(seats: Value, name: str, *arguments: Value) -> Value:
@@ -110,9 +113,9 @@ def _unfinished(seats: Value, word: Value) -> Value:
 
 
 def _drain(f: Function) -> None:
-    """One thread's part in a job."""
-    seats, job, scratch, own, threads = f.parameters
-    claim = (_header(job, "items") - _header(job, "first_item")) // (threads * _CLAIMS_PER_THREAD) + 1
+    """One thread's part in an invocation."""
+    seats, invocation, scratch, own, threads = f.parameters
+    claim = (_header(invocation, "items") - _header(invocation, "first_item")) // (threads * _CLAIMS_PER_THREAD) + 1
     resumed, unvisited = f.stack(8), f.stack(8)
     resumed.store(f.integer(0))
 
@@ -126,7 +129,7 @@ def _drain(f: Function) -> None:
             is_last = begin + claim >= end
             with f.when(is_last):
                 f.emit(I64, f"atomicrmw and {_unfinished(seats, index >> 6)}, {_all_but(index)} monotonic")
-            _run(job, scratch, begin, (begin + claim).min(end), resumed.load(I64))
+            _run(invocation, scratch, begin, (begin + claim).min(end), resumed.load(I64))
             resumed.store(f.integer(1))
             with f.when(is_last):
                 f.jump(empty)
@@ -154,27 +157,27 @@ def _all_but(index: Value) -> Value:
 
 
 def _launch(f: Function) -> None:
-    seats, job, scratch = f.parameters
-    first, end, zero = _header(job, "first_item"), _header(job, "items"), f.integer(0)
+    seats, invocation, scratch = f.parameters
+    first, end, zero = _header(invocation, "first_item"), _header(invocation, "items"), f.integer(0)
     items = end - first
-    threads = _header(job, "threads").min(items).min(_read(seats + SEATED))
+    threads = _header(invocation, "threads").min(items).min(_read(seats + SEATED))
     with f.when(threads > 1), f.when(_change(seats + _STATE, _IDLE, _WORKING)):
         _share_out(seats, first, items, threads)
         with f.loop(1, threads) as each:
             index = threads - each.index  # the last first, so that a thread is woken only when its offer stands
             seat = seats + index * SEAT_BYTES
-            (seat + _JOB).store(job)
-            (seat + _SCRATCH).store(scratch + index * _header(job, "scratch_stride"))
+            (seat + _INVOCATION).store(invocation)
+            (seat + _SCRATCH).store(scratch + index * _header(invocation, "scratch_stride"))
             (seat + _THREADS).store(threads)
             _set(seat + _STATE, _OFFERED, "release")
         f.write("fence seq_cst")  # a thread on its way to sleep sees its offer, or is seen to be asleep
-        f.call(VOID, "drain", seats, job, scratch, zero, threads)
+        f.call(VOID, "drain", seats, invocation, scratch, zero, threads)
         with f.loop(1, threads) as each:
             _withdraw_or_wait(seats, each.index)
         _set(seats + _STATE, _IDLE, "release")
         f.leave()
     # There is work or a seat for only one thread, or another caller has the pool.
-    _run(job, scratch, first, end, zero)
+    _run(invocation, scratch, first, end, zero)
 
 
 def _share_out(seats: Value, first: Value, items: Value, threads: Value) -> None:
@@ -189,28 +192,28 @@ def _share_out(seats: Value, first: Value, items: Value, threads: Value) -> None
 
 
 def _launch_team(f: Function) -> None:
-    seats, job, scratch = f.parameters
-    first, end, zero = _header(job, "first_item"), _header(job, "items"), f.constant(I32, 0)
-    threads = _header(job, "threads").min(end - first)
+    seats, invocation, scratch = f.parameters
+    first, end, zero = _header(invocation, "first_item"), _header(invocation, "items"), f.constant(I32, 0)
+    threads = _header(invocation, "threads").min(end - first)
     with f.when(threads > 1), f.when(_change(seats + _STATE, _IDLE, _WORKING)):
         _share_out(seats, first, end - first, threads)
-        (seats + _JOB).store(job)
+        (seats + _INVOCATION).store(invocation)
         (seats + _SCRATCH).store(scratch)
         (seats + _THREADS).store(threads)
         # Always the whole team: OpenMP would end the threads that a smaller one leaves out, and start them again.
         f.call(VOID, _team_function(seats, "GOMP_parallel"), _team_function(seats, "join"), seats, zero, zero)
         _set(seats + _STATE, _IDLE, "release")
         f.leave()
-    _run(job, scratch, first, end, f.integer(0))
+    _run(invocation, scratch, first, end, f.integer(0))
 
 
 def _join_team(f: Function) -> None:
     (seats,) = f.parameters
     own, threads = f.call(I32, _team_function(seats, "omp_get_thread_num")).to(I64), (seats + _THREADS).load(I64)
     with f.when(own < threads):
-        job = (seats + _JOB).load(PTR)
-        scratch = (seats + _SCRATCH).load(PTR) + own * _header(job, "scratch_stride")
-        f.call(VOID, "drain", seats, job, scratch, own, threads)
+        invocation = (seats + _INVOCATION).load(PTR)
+        scratch = (seats + _SCRATCH).load(PTR) + own * _header(invocation, "scratch_stride")
+        f.call(VOID, "drain", seats, invocation, scratch, own, threads)
 
 
 def _team_function(seats: Value, name: str) -> Value:
@@ -249,8 +252,8 @@ def _serve(f: Function) -> None:
         with f.loop(0, _SPINS):
             with f.when(_read(seat + _STATE).eq(_OFFERED)):
                 with f.when(_change(seat + _STATE, _OFFERED, _WORKING)):
-                    job, scratch = (seat + _JOB).load(PTR), (seat + _SCRATCH).load(PTR)
-                    f.call(VOID, "drain", seats, job, scratch, own, (seat + _THREADS).load(I64))
+                    invocation, scratch = (seat + _INVOCATION).load(PTR), (seat + _SCRATCH).load(PTR)
+                    f.call(VOID, "drain", seats, invocation, scratch, own, (seat + _THREADS).load(I64))
                     _set(seat + _STATE, _IDLE, "release")
                 f.jump(worked)
             _pause(f)

@@ -9,7 +9,7 @@ from typing import Any
 from gemm.ir import ENTRY_POINT, Spec
 from gemm.isa import Isa
 from gemm.runtime import compiler
-from gemm.runtime.job import slot_value
+from gemm.runtime.invocation import slot_value
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
     void kernel(const int64 *args, void *scratch, int64 begin, int64 end, int64 resumed)
 
 It does the work items from `begin` up to `end`, and neither allocates nor starts threads. `scratch` belongs to the
-calling thread and is aligned to 128 bytes. `resumed` is nonzero when it still holds what this job left there.
+calling thread and is aligned to 128 bytes. `resumed` is nonzero when it still holds what this invocation left there.
 """
 
 from dataclasses import dataclass

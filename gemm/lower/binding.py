@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from gemm.plan import Plan
-from gemm.runtime import Job, buffers
+from gemm.runtime import Invocation, buffers
 from gemm.spec import BadValueError, checks
 
 from .program import Program
@@ -19,16 +19,16 @@ class Binding:
     def __init__(
         self,
         program: Program,
-        jobs: Sequence[Job],
+        invocations: Sequence[Invocation],
         derived: Sequence[Derivations],
         outputs: dict[str, np.ndarray],
         made: tuple[np.ndarray, ...],
     ) -> None:
         self.made = made
-        self.program, self.jobs, self.outputs, self._derived = program, jobs, outputs, derived
+        self.program, self.invocations, self.outputs, self._derived = program, invocations, outputs, derived
         self.runs: list[Callable[[], None]] = [
-            functools.partial(self.run_launch, index) if derived[index] else job.quickest_call()
-            for index, job in enumerate(jobs)
+            functools.partial(self.run_launch, index) if derived[index] else invocation.quickest_call()
+            for index, invocation in enumerate(invocations)
         ]
 
     @property
@@ -45,14 +45,14 @@ class Binding:
     __call__ = run
 
     def run_launch(self, index: int, items: range | None = None) -> None:
-        job, slots = self.jobs[index], self.jobs[index].slots[:]
+        invocation, slots = self.invocations[index], self.invocations[index].slots[:]
         derived = {slot: derive(array) for slot, array, derive in self._derived[index]}
         for slot, array in derived.items():
             slots[slot] = buffers.address(array)
         if items is None:
-            job.run(slots)
+            invocation.run(slots)
         else:
-            job.run_here(slots, items)
+            invocation.run_here(slots, items)
 
 
 class Ranges:

@@ -16,12 +16,12 @@ from gemm.cpu import host
 from gemm.isa import Kernel
 from gemm.plan.values import round_up
 from gemm.reference import same_values
-from gemm.runtime import Address, Code, Job, WrongResultError, buffers, load
+from gemm.runtime import Address, Code, Invocation, WrongResultError, buffers, load
 from gemm.spec.checks import BYTE_RANGES
 from gemm.steps import Step, apply_step, step_agrees
 
 from .fusion import Branch, Group
-from .jobs import job_of
+from .invocations import invocation_of
 from .layer import byte_type
 from .loop import loop_launch
 from .lowering import lower
@@ -38,13 +38,13 @@ class WrongKernelError(WrongResultError):
         self.kernel = kernel
 
 
-def checked_job(launch: Launch, arrays: Arrays) -> Job:
+def checked_invocation(launch: Launch, arrays: Arrays) -> Invocation:
     if isinstance(spec := launch.spec, LoopSpec):
-        return job_of(launch, load(spec, functools.partial(_check_loop, spec)), {}, arrays)
+        return invocation_of(launch, load(spec, functools.partial(_check_loop, spec)), {}, arrays)
     inner = load(spec.inner, check=None)  # it is checked with each piece of code that calls it
     functions = {name: Address(inner, name) for name in spec.inner.names}
     code = load(dataclasses.replace(spec, whole=False), functools.partial(_check_product, launch, spec, functions))
-    return job_of(launch, code, functions, arrays)
+    return invocation_of(launch, code, functions, arrays)
 
 
 def expected_values(
@@ -82,7 +82,7 @@ def _run_alone(step: Step, operands: Sequence[np.ndarray]) -> np.ndarray:
     program = lower([StepNode(step, threads=1)], _types_of(arrays), host())
     result = program.types[step.result]
     out = arrays[step.result] = buffers.empty(result.shape, result.dtype)
-    checked_job(program.launches[0], arrays)()
+    checked_invocation(program.launches[0], arrays)()
     _require_agreement(step, out, operands)
     return out
 
@@ -117,7 +117,7 @@ def _check_loop(spec: LoopSpec, code: Code) -> None:
     steps, arrays = sample_chain(chain, shape)
     group = Group(0, [Branch(shape, [StepNode(step, threads=1) for step in steps])])
     types = _with_results(group, arrays)
-    job_of(loop_launch(group, types, set(arrays), host(), spec.row_axes), code, {}, arrays)()
+    invocation_of(loop_launch(group, types, set(arrays), host(), spec.row_axes), code, {}, arrays)()
     if len(steps) == 1:
         _require_agreement(steps[0], arrays[steps[0].result], [arrays[name] for name in steps[0].inputs])
     elif not _is_right(group, arrays, types):
@@ -153,6 +153,6 @@ def _check_product(launch: Launch, spec: MatMulSpec, functions: Mapping[str, Add
         for name in arrays.keys() & group.results:
             arrays[name][...] = 0
         plan = dataclasses.replace(launch.plan, k_block=k_block, **blocks)
-        job_of(product_launch(group, types, set(arrays), host(), plan), code, functions, arrays)()
+        invocation_of(product_launch(group, types, set(arrays), host(), plan), code, functions, arrays)()
         if not _is_right(group, arrays, types):
             raise WrongKernelError(kernel)

@@ -8,11 +8,11 @@ import numpy as np
 
 from gemm.isa.catalog import dropped
 from gemm.plan import Plan
-from gemm.runtime import Job, Workers, buffers
+from gemm.runtime import Invocation, Workers, buffers
 from gemm.spec import InputError
 
 from .binding import Binding
-from .check import WrongKernelError, checked_job
+from .check import WrongKernelError, checked_invocation
 from .places import Places
 from .program import Program
 from .tensors import Shape
@@ -24,7 +24,7 @@ class Executable(NamedTuple):
     """Its methods take arrays of the program's `given` types, in their order."""
 
     program: Program
-    jobs: Sequence[Job]
+    invocations: Sequence[Invocation]
     places: Places
     made: Sequence[tuple[Shape, np.dtype]]  # the outputs that are not given, and the buffers
     plan: Plan | None  # of the first launch
@@ -35,7 +35,7 @@ class Executable(NamedTuple):
         program = lower()
         while True:
             try:
-                jobs = [checked_job(launch, program.constants) for launch in program.launches]
+                invocations = [checked_invocation(launch, program.constants) for launch in program.launches]
                 break
             except WrongKernelError as error:
                 dropped.add(error.kernel)
@@ -44,16 +44,16 @@ class Executable(NamedTuple):
                     program = lower()
                 except InputError:  # the caller asked for this very kernel
                     raise error from None
-        for job in jobs:
-            job.workers = workers or job.workers
-        places = Places(program, jobs)
+        for invocation in invocations:
+            invocation.workers = workers or invocation.workers
+        places = Places(program, invocations)
         made = [(program.types[name].shape, program.types[name].dtype) for name in places.made]
         made += [((nbytes,), np.dtype(np.uint8)) for nbytes in program.buffer_bytes]
-        return cls(program, jobs, places, made, program.launches[0].plan if jobs else None)
+        return cls(program, invocations, places, made, program.launches[0].plan if invocations else None)
 
     def run(self, arrays: Operands, made: Operands = ()) -> Operands:
         """Gives `arrays` followed by `made`: those of a binding, or else new ones."""
-        _, jobs, places, forms, _ = self
+        _, invocations, places, forms, _ = self
         if made:
             arrays += made
         else:
@@ -63,13 +63,13 @@ class Executable(NamedTuple):
             self._binding(arrays).run()
             return arrays
         for index, admit in enumerate(places.admitters):
-            job = jobs[index]
-            if job.brief_scratch and admit(arrays, job.address, job.brief_scratch):
+            invocation = invocations[index]
+            if invocation.brief_scratch and admit(arrays, invocation.address, invocation.brief_scratch):
                 continue
-            slots = job.slots[:]  # so that several threads may call at once
+            slots = invocation.slots[:]  # so that several threads may call at once
             if not admit(arrays, slots.buffer_info()[0], 0):
                 places.check(arrays)
-            job.run(slots)
+            invocation.run(slots)
         return arrays
 
     def bind(self, arrays: Operands) -> Binding:
@@ -77,9 +77,9 @@ class Executable(NamedTuple):
 
     def _binding(self, arrays: Operands) -> Binding:
         self.places.check(arrays)
-        jobs, derived = [], []
-        for job, patches in zip(self.jobs, self.places.patches, strict=True):
-            jobs.append(job.changed({slot: arrays[place] for slot, place in patches.addresses}))
+        invocations, derived = [], []
+        for invocation, patches in zip(self.invocations, self.places.patches, strict=True):
+            invocations.append(invocation.changed({slot: arrays[place] for slot, place in patches.addresses}))
             derived.append([(slot, arrays[place], derive) for slot, place, derive in patches.derived])
         outputs = {name: arrays[self.places.of[name]] for name in self.program.outputs}
-        return Binding(self.program, jobs, derived, outputs, arrays[len(self.program.given) :])
+        return Binding(self.program, invocations, derived, outputs, arrays[len(self.program.given) :])

@@ -11,7 +11,7 @@ import numpy as np
 from gemm.codegen.admit import RULES, AdmitSpec
 from gemm.cpu import host
 from gemm.ir import Target
-from gemm.runtime import Code, Job, buffers, load
+from gemm.runtime import Code, Invocation, buffers, load
 from gemm.spec import BadValueError
 from gemm.spec.errors import in_node
 
@@ -20,7 +20,7 @@ from .program import At, Derived, Program
 
 
 class Patches(NamedTuple):
-    """The slots of a job that each run fills, with the place of an array among the run's."""
+    """The slots of an invocation that each run fills, with the place of an array among the run's."""
 
     addresses: list[tuple[int, int]]
     derived: list[tuple[int, int, Callable[[np.ndarray], np.ndarray]]]
@@ -29,16 +29,16 @@ class Patches(NamedTuple):
 class Places:
     """The arrays of a run are the caller's, then the other outputs, then the buffers."""
 
-    def __init__(self, program: Program, jobs: Sequence[Job] = ()) -> None:
+    def __init__(self, program: Program, invocations: Sequence[Invocation] = ()) -> None:
         self._program = program
         self.made = [name for name in program.outputs if name not in program.given]
         self.of = {name: place for place, name in enumerate((*program.given, *self.made))}
         self.of |= {name: len(self.of) + buffer for name, buffer in program.buffer_of.items()}
         self._written = [name for name in program.outputs if name in program.given]
-        self.patches = [Patches([], []) for _ in jobs]
-        for launch, job, patches in zip(program.launches, jobs, self.patches, strict=False):
+        self.patches = [Patches([], []) for _ in invocations]
+        for launch, invocation, patches in zip(program.launches, invocations, self.patches, strict=False):
             for name, value in launch.arguments.items():
-                if isinstance(value, At | Derived) and value.tensor in self.of and (slot := job.slot(name)):
+                if isinstance(value, At | Derived) and value.tensor in self.of and (slot := invocation.slot(name)):
                     if isinstance(value, At):
                         patches.addresses.append((slot, self.of[value.tensor]))
                     else:
@@ -60,7 +60,7 @@ class Places:
 
     @functools.cached_property
     def admitters(self) -> list[Callable[[tuple[np.ndarray, ...], int, int], int]]:
-        """For each job, generated code that fills its addresses. The first also checks, and gives 0 if it is not sure.
+        """For each launch, generated code that fills its addresses. The first also checks, and gives 0 if unsure.
 
         There are none for a program that only Python can check or fill.
         """

@@ -82,7 +82,9 @@ class Family:
         key = row_class(rows), winner, winner and winner.warnings
         if (fitted := self._by_class.get(key) or self._fit_class(workload, winner)) is None:
             return None
-        (program, (job,), places, made, plan), kernel, column_blocks, scratch_bytes = self._by_class[key] = fitted
+        (program, (invocation,), places, made, plan), kernel, column_blocks, scratch_bytes = self._by_class[key] = (
+            fitted
+        )
         assert plan
         if not (winner or "m_block" in self._products[0].overrides):
             plan = refit(plan, kernel, rows)
@@ -92,8 +94,8 @@ class Family:
         for slot, stride in self._outer_strides:
             sizes[slot] = stride // known.m * m
         items = known.multi * row_blocks * column_blocks
-        job = job.resized(sizes, items, plan.threads, scratch_bytes, workload.problem.macs)
-        return Executable(program, (job,), places, made, plan)
+        invocation = invocation.resized(sizes, items, plan.threads, scratch_bytes, workload.problem.macs)
+        return Executable(program, (invocation,), places, made, plan)
 
     def _fit_class(self, workload: Workload, winner: Plan | None) -> _Class | None:
         plan = plan_of_class(workload, self._products[0].overrides, winner, host())
@@ -103,7 +105,9 @@ class Family:
         assert isinstance(spec, MatMulSpec)
         widths = [node.layer.n for node in self._products]
         sizes, items, scratch_bytes = size_arguments(spec.kernel, plan, of_class(workload).problem, widths)
-        executable = model._replace(jobs=(model.jobs[0].resized(sizes, items, 1, scratch_bytes, 0),), plan=plan)
+        executable = model._replace(
+            invocations=(model.invocations[0].resized(sizes, items, 1, scratch_bytes, 0),), plan=plan
+        )
         return _Class(executable, spec.kernel, sizes["column_blocks"], scratch_bytes)
 
 

@@ -12,7 +12,7 @@ from gemm.isa.grouped.layout import QUAD, WIDTH, GroupedLayout, quad_bits
 from gemm.plan.values import ceil_div
 from gemm.reference.formats import decode
 from gemm.reference.grouped import GroupedValues
-from gemm.runtime import Argument, Code, Job, WrongResultError, buffers, load
+from gemm.runtime import Argument, Code, Invocation, WrongResultError, buffers, load
 from gemm.spec.encoding import A_GROUP, Encoding
 from gemm.spec.errors import BadValueError
 
@@ -55,7 +55,7 @@ def unpack(data: np.ndarray, encoding: Encoding, k: int, first: int, count: int)
 def _run(code: Code, source: Source, threads: int) -> np.ndarray:
     data = buffers.allocate_weights(GroupedLayout.of(source.encoding).packed_bytes(1, source.k, source.n))
     not_finite = np.zeros(1, np.int32)
-    Job(code, *pack_arguments(source, data, not_finite), threads)()
+    Invocation(code, *pack_arguments(source, data, not_finite), threads)()
     if not_finite[0]:
         raise _refusal(source, data)
     return data

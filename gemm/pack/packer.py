@@ -9,7 +9,7 @@ from gemm.cpu import host
 from gemm.isa import Isa, best
 from gemm.plan.values import ceil_div, round_up
 from gemm.reference.packing import cross_sums, to_panels
-from gemm.runtime import Code, Job, WrongResultError, buffers, load
+from gemm.runtime import Code, Invocation, WrongResultError, buffers, load
 from gemm.spec.checks import BYTE_TYPES
 from gemm.spec.errors import BadTypeError, BadValueError
 
@@ -55,7 +55,7 @@ def _run(code: Code, spec: PackSpec, b: np.ndarray, threads: int) -> PackedWeigh
     numbers, items = size_arguments(spec, b.dtype.name, multi, k, n, threads)
     numbers |= zip(("b.multi", "b.row", "b.column"), (0, *b.strides)[-3:], strict=True)
     arrays = {"b": b, "panels": panels(weights), "column_sums": totals[0], "cross_sums": totals[-1]}
-    Job(code, {**numbers, **arrays}, items, threads)()
+    Invocation(code, {**numbers, **arrays}, items, threads)()
     return weights
 
 

@@ -31,7 +31,7 @@ _pointer = ctypes.c_void_p
 
 
 class Workers(Protocol):
-    """Threads that a job can run on."""
+    """Threads that an invocation can run on."""
 
     launch: Callable[[int, int, int], None]
     seats: int
@@ -41,7 +41,7 @@ class Workers(Protocol):
 
 
 class Pool:
-    """`launch(seats, job, scratch)` runs a job on as many of the threads that it asks for as have been started."""
+    """`launch(seats, invocation, scratch)` runs one on as many of the threads that it asks for as have started."""
 
     def __init__(self, cpu: Cpu) -> None:
         self._code = load(PoolSpec.of(cpu), check=None)
@@ -77,14 +77,14 @@ class Pool:
             _create_thread(self._code.address("serve"), seat)
         self._set_threads(self.threads + 1)
 
-    def _launch_on_big_core(self, seats: int, job: int, scratch: int) -> None:
+    def _launch_on_big_core(self, seats: int, invocation: int, scratch: int) -> None:
         """The caller takes a share of the work, so on a little core it would hold the others back."""
         if _libc.sched_getcpu() in self._big_cores:
-            self._launch(seats, job, scratch)
+            self._launch(seats, invocation, scratch)
         else:
             allowed = os.sched_getaffinity(0)  # a thread that was pinned to little cores stays there
             with _confined_to(allowed & self._big_cores or allowed):
-                self._launch(seats, job, scratch)
+                self._launch(seats, invocation, scratch)
 
     def _set_threads(self, threads: int) -> None:
         self.threads = ctypes.c_int64.from_address(self.seats + SEATED).value = threads

@@ -10,7 +10,7 @@ from gemm.isa import Isa, Kernel, best
 
 from . import buffers
 from .cache import load
-from .job import Argument, Job
+from .invocation import Argument, Invocation
 
 _TILES_PER_RUN = 1000
 _BYTES_PER_RUN = 1 << 23
@@ -41,11 +41,13 @@ def loops_over(data: np.ndarray, threads: int) -> list[Loop]:
         length = len(data) // threads // streams // spec.step_bytes * spec.step_bytes
         items = max(_BYTES_PER_RUN // len(data), 1) * threads
         arguments: dict[str, Argument] = {"data": data, "length": length, "passes": items // threads}
-        loops.append((Job(load(spec, None), arguments, items, threads, scratch_bytes=1024), items * length * streams))
+        loops.append(
+            (Invocation(load(spec, None), arguments, items, threads, scratch_bytes=1024), items * length * streams)
+        )
     return loops
 
 
 def _peak_loop(kernel: Kernel) -> Loop:
     spec = PeakSpec(kernel)
-    job = Job(load(spec, None), {}, _TILES_PER_RUN, scratch_bytes=spec.scratch_bytes)
-    return job, _TILES_PER_RUN * PROBE_DEPTH * kernel.out_height * kernel.out_width
+    invocation = Invocation(load(spec, None), {}, _TILES_PER_RUN, scratch_bytes=spec.scratch_bytes)
+    return invocation, _TILES_PER_RUN * PROBE_DEPTH * kernel.out_height * kernel.out_width

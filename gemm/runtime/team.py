@@ -14,7 +14,7 @@ _pointer = ctypes.c_void_p
 
 
 class Team:
-    """`library` is linked with the OpenMP runtime. A team that is smaller than a job wants does all its work."""
+    """`library` is linked with the OpenMP runtime. A team with fewer threads than wanted still does all the work."""
 
     def __init__(self, library: ctypes.CDLL) -> None:
         self._code = load(TeamSpec.of(host()), check=None)

@@ -25,15 +25,15 @@ class ColdWeights:
 
     def rotate(self, binding: Binding) -> Run:
         """A run of the binding that takes the copy that was read longest ago."""
-        (job,), (run,), (launch,) = binding.jobs, binding.runs, binding.program.launches
-        slot, layout = job.slot(output_prefix(0) + "b"), launch.spec.kernel.isa.layout  # type: ignore[union-attr]
+        (invocation,), (run,), (launch,) = binding.invocations, binding.runs, binding.program.launches
+        slot, layout = invocation.slot(output_prefix(0) + "b"), launch.spec.kernel.isa.layout  # type: ignore[union-attr]
         assert slot
         if layout not in self._copies:
-            self._copies[layout] = _copies_of(np.asarray(job.argument(slot)).reshape(-1).view(np.uint8))
+            self._copies[layout] = _copies_of(np.asarray(invocation.argument(slot)).reshape(-1).view(np.uint8))
         copies = self._copies[layout]
 
         def rotated() -> None:
-            job.slots[slot] = buffers.address(next(copies))
+            invocation.slots[slot] = buffers.address(next(copies))
             run()
 
         return rotated

@@ -16,7 +16,7 @@ from gemm.ir import Target
 from gemm.plan import ceil_div
 from gemm.runtime import buffers
 from gemm.runtime.cache import load
-from gemm.runtime.job import Argument, Job
+from gemm.runtime.invocation import Argument, Invocation
 from gemm.spec import Workload
 
 from .calibration import beyond_caches_bytes
@@ -88,15 +88,15 @@ class Yardstick:
         self._places = itertools.cycle(places.tolist())
         sizes = {"blocks": blocks, "tiles": tiles, "pieces": pieces, "a_blocks": a_blocks}
         arguments: dict[str, Argument] = {"a": _ones(a_blocks * tiles * spec.a_tile_bytes), "b": self._b, **sizes}
-        self._job = Job(load(spec, None), arguments, items, threads, SUMS * target.vector_bits // 8)
-        self._b_slot = self._job.slot("b") or 0
-        self.run: Run = self._run_on_next_copy if workload.cold else self._job.run
+        self._invocation = Invocation(load(spec, None), arguments, items, threads, SUMS * target.vector_bits // 8)
+        self._b_slot = self._invocation.slot("b") or 0
+        self.run: Run = self._run_on_next_copy if workload.cold else self._invocation.run
         form = (VERSION, target.vector_bits, spec.height, *sizes.values(), items, threads, int(workload.cold))
         self.name = "-".join(map(str, form))
 
     def _run_on_next_copy(self) -> None:
-        self._job.slots[self._b_slot] = next(self._places)
-        self._job.run()
+        self._invocation.slots[self._b_slot] = next(self._places)
+        self._invocation.run()
 
 
 def _rows_like(workload: Workload) -> int:

@@ -10,7 +10,7 @@ import gemm
 from gemm import reference
 from gemm.lower import expected_values
 from gemm.ops import product_of, program_of
-from gemm.runtime import buffers, job
+from gemm.runtime import buffers, invocation
 from gemm.spec import ROUNDINGS
 from tests.support import guarded, guarded_bytes
 
@@ -50,11 +50,11 @@ def guard_pages(at_end=True):
     allocate = functools.partial(guarded_bytes, at_end=at_end)
     with (
         mock.patch.multiple(buffers, allocate=allocate, allocate_weights=allocate),
-        mock.patch.object(job, "BRIEF_WORK", 0),
+        mock.patch.object(invocation, "BRIEF_WORK", 0),
     ):
-        job.scratch.nbytes = 0
+        invocation.scratch.nbytes = 0
         yield
-    job.scratch.nbytes = 0
+    invocation.scratch.nbytes = 0
 
 
 def assert_matches_reference(a, b, stage, bias=None, *, plan=None, threads=1, at_end=True, **call):

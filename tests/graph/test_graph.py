@@ -259,7 +259,7 @@ def test_compare_pairs_its_samples_and_notices_a_difference(monkeypatch):
     assert compared.equal
     assert compared.fused.samples == compared.unfused.samples >= 2
     assert 0 < compared.speedup.low <= compared.speedup.median <= compared.speedup.high
-    monkeypatch.setattr(Binding, "run", lambda self: [a.fill(len(self.jobs)) for a in self.outputs.values()])
+    monkeypatch.setattr(Binding, "run", lambda self: [a.fill(len(self.invocations)) for a in self.outputs.values()])
     assert not graph.compare(inputs, 0.001).equal
 
 

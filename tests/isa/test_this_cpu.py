@@ -11,7 +11,7 @@ from gemm.codegen.probe import PeakSpec
 from gemm.cpu import host
 from gemm.ir import ENTRY_POINT, I32, I64, PTR, VOID
 from gemm.isa import best
-from gemm.runtime import Code, Job, buffers
+from gemm.runtime import Code, Invocation, buffers
 from gemm.runtime.compiler import object_code
 from gemm.spec import ROUNDINGS
 from tests.engine.cases import STAGES, assert_matches_reference, extremes, full_range, guard_pages, random_stage
@@ -109,6 +109,6 @@ def test_a_callers_za_is_saved_as_the_calling_convention_asks():
     expected, saved = za.copy(), np.zeros_like(za)
     lazy_save = np.array([buffers.address(saved), side])
     code = Code(spec.target, object_code(module), ["za", "block"])
-    Job(code, {"za": za, "block": lazy_save}, 1, scratch_bytes=spec.scratch_bytes)()
+    Invocation(code, {"za": za, "block": lazy_save}, 1, scratch_bytes=spec.scratch_bytes)()
     np.testing.assert_array_equal(saved, expected)
     assert za[0] == 0, "TPIDR2_EL0 must be cleared, which tells the caller to restore"

@@ -15,7 +15,7 @@ from gemm import reference
 from gemm.cpu import preset
 from gemm.lower import At, Layer, ProductNode, StepNode, TensorType, calls, lower
 from gemm.ops import product_of
-from gemm.runtime import job
+from gemm.runtime import invocation
 from gemm.spec import ROUNDINGS, Encoding
 from gemm.steps import Step
 from tests.engine.cases import full_range, reference_of
@@ -141,14 +141,16 @@ def test_ranges_of_the_windows_run_on_the_callers_threads():
 
 
 def test_ctrl_c_ends_a_long_call_between_two_slices(monkeypatch):
-    monkeypatch.setattr(job, "_FIRST_SLICE_WORK", 1000)
-    monkeypatch.setattr(job, "_SLICE_S", 0)
-    monkeypatch.setattr(job, "BRIEF_WORK", 0)
+    monkeypatch.setattr(invocation, "_FIRST_SLICE_WORK", 1000)
+    monkeypatch.setattr(invocation, "_SLICE_S", 0)
+    monkeypatch.setattr(invocation, "BRIEF_WORK", 0)
     a, c = full_range(RNG, (200, 40), np.int8), np.zeros((200, 48), np.int32)
     run = gemm.MatMul(B, gemm.Accumulate(), threads=1, plan={"m_block": 8}).bind(a, c)
-    launch = job.Job._launch
+    launch = invocation.Invocation._launch
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(job.Job, "_launch", lambda *given: (launch(*given), signal.default_int_handler(2, None)))
+        patch.setattr(
+            invocation.Invocation, "_launch", lambda *given: (launch(*given), signal.default_int_handler(2, None))
+        )
         run()
     assert c[0].any() and not c[-1].any()
     run()

@@ -7,7 +7,7 @@ import pytest
 
 from gemm.cpu import host
 from gemm.ir import I64, Module, Target, entry_point
-from gemm.runtime import Job, WrongResultError, cache, load
+from gemm.runtime import Invocation, WrongResultError, cache, load
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +30,7 @@ def _empty_caches(tmp_path, monkeypatch):
 
 def result(code):
     out = np.zeros(1, np.int64)
-    Job(code, {"out": out}, 1)()
+    Invocation(code, {"out": out}, 1)()
     return out.item()
 
 
@@ -69,14 +69,14 @@ def test_a_home_that_cannot_be_written_only_costs_time(tmp_path, monkeypatch):
     assert result(load(Fill(7), None)) == 7
 
 
-def test_memory_and_disk_are_bounded_and_a_job_outlives_eviction(monkeypatch):
+def test_memory_and_disk_are_bounded_and_a_invocation_outlives_eviction(monkeypatch):
     monkeypatch.setattr(cache, "MOST_IN_MEMORY", 3)
     monkeypatch.setattr(cache, "MOST_ON_DISK", 8)
     out = np.zeros(1, np.int64)
-    job = Job(load(Fill(-1), None), {"out": out}, 1)
+    invocation = Invocation(load(Fill(-1), None), {"out": out}, 1)
     for number in range(30):
         load(Fill(number), None)
     gc.collect()
-    job()
+    invocation()
     assert (out.item(), len(cache._loaded)) == (-1, 3)
     assert len(list(cache.path_of(Fill(0)).parent.iterdir())) <= 8

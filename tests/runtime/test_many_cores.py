@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import gemm
-from gemm.codegen.pool import END, JOB_HEADER, NEXT, SEAT_BYTES, PoolSpec
+from gemm.codegen.pool import END, INVOCATION_HEADER, NEXT, SEAT_BYTES, PoolSpec
 from gemm.cpu import host, preset
 from gemm.ir import ENTRY_POINT, I32, I64, Module, Target, entry_point
 from gemm.runtime import load
@@ -60,8 +60,8 @@ def meet(workers, threads, items, first_item=0, expected=1, note="getpid"):
     words = {"function": code.address(ENTRY_POINT), "items": items, "threads": threads, "first_item": first_item}
     words |= {"scratch_stride": 0, "arrived": arrived.ctypes.data, "notes": notes.ctypes.data, "expected": expected}
     words |= {"usleep": usleep, "note": note}
-    job = array("q", [words[name] for name in (*JOB_HEADER, *code.slots)])
-    workers.launch(workers.seats, job.buffer_info()[0], 0)
+    invocation = array("q", [words[name] for name in (*INVOCATION_HEADER, *code.slots)])
+    workers.launch(workers.seats, invocation.buffer_info()[0], 0)
     return arrived[0], notes
 
 

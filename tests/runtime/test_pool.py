@@ -12,7 +12,7 @@ import pytest
 import gemm
 from gemm.cpu import host
 from gemm.ir import I64, Module, Target, entry_point
-from gemm.runtime import Job, load
+from gemm.runtime import Invocation, load
 from gemm.runtime.pool import pool
 from tests.engine.cases import full_range
 from tests.support import require
@@ -37,9 +37,9 @@ class CountVisits:
 @pytest.mark.parametrize(("items", "threads"), [(1, 4), (2, 2), (7, 3), (1000, 2), (100_003, 8)])
 def test_every_item_is_done_once_in_every_run(items, threads):
     visits = np.zeros(items + 1, np.int64)
-    job = Job(load(CountVisits(Target.of(host(), ())), None), {"visits": visits}, items, threads)
+    invocation = Invocation(load(CountVisits(Target.of(host(), ())), None), {"visits": visits}, items, threads)
     for run in range(1, 101):
-        job()
+        invocation()
         assert (visits[:-1] == run).all()
     assert visits[-1] == 0
 

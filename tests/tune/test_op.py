@@ -124,10 +124,10 @@ def test_cold_calls_read_another_copy_each_time():
     op, a, c = new_op(), np.ones((1, 200), np.int8), np.zeros((1, 300), np.int8)
     product = product_of(op)
     binding = product.bind(product.arrays(a) | {product.result: c})
-    run, copies, (job,) = ColdWeights().rotate(binding), set(), binding.jobs
+    run, copies, (invocation,) = ColdWeights().rotate(binding), set(), binding.invocations
     for _ in range(10):
         run()
-        copies.add(job.slots[job.slot("out0.b")])
+        copies.add(invocation.slots[invocation.slot("out0.b")])
     assert len(copies) == 10
     assert np.array_equal(c, reference.matmul(a, B, STAGE))
 

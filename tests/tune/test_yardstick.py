@@ -6,7 +6,7 @@ from gemm.cpu import host, preset
 from gemm.ir import Target
 from gemm.runtime.cache import load
 from gemm.runtime.compiler import assembly
-from gemm.runtime.job import Job, scratch
+from gemm.runtime.invocation import Invocation, scratch
 from gemm.spec import Encoding, Problem, Workload
 from gemm.tune import yardstick
 
@@ -18,7 +18,7 @@ def test_it_is_a_product_of_its_last_tile_and_block(height):
     b = random.integers(-9, 9, (6, a.shape[1], SUMS // height, 4)).astype(np.float32)
     assert b[0].nbytes == BLOCK_BYTES
     arguments = {"a": a, "b": b, "blocks": 3, "tiles": 2, "pieces": 2, "a_blocks": 1}
-    Job(load(spec, None), arguments, 4, scratch_bytes=16 * SUMS)()
+    Invocation(load(spec, None), arguments, 4, scratch_bytes=16 * SUMS)()
     sums = scratch.buffer[: 16 * SUMS].view(np.float32)
     assert np.array_equal(sums, np.einsum("kr,kcl->crl", a[-1], b[-1]).ravel())
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from gemm.codegen.matmul import MatMulSpec, output_prefix
-from gemm.runtime import Address, Argument, Code, Job
+from gemm.runtime import Address, Argument, Code, Invocation
 
 from .program import At, Derived, Launch
 from .tensors import Arrays
 
 
-def job_of(launch: Launch, code: Code, functions: Mapping[str, Address], arrays: Arrays) -> Job:
+def invocation_of(launch: Launch, code: Code, functions: Mapping[str, Address], arrays: Arrays) -> Invocation:
     """`functions` are those that the code calls. The address of a tensor that `arrays` lacks is left at 0."""
     arguments: dict[str, Argument] = dict(functions)
     if isinstance(spec := launch.spec, MatMulSpec):
@@ -21,4 +21,4 @@ def job_of(launch: Launch, code: Code, functions: Mapping[str, Address], arrays:
             array = arrays.get(value.tensor)
             value = 0 if array is None else array if isinstance(value, At) else value.derive(array)
         arguments[slot] = value
-    return Job(code, arguments, launch.items, launch.threads, launch.scratch_bytes, launch.work)
+    return Invocation(code, arguments, launch.items, launch.threads, launch.scratch_bytes, launch.work)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gemm.codegen.pool import JOB_HEADER
+from gemm.codegen.pool import INVOCATION_HEADER
 from gemm.ir import ENTRY_POINT
 from gemm.plan.values import MOST_THREADS
 
@@ -21,14 +21,14 @@ from .compiler import Code
 from .pool import Workers, pool
 
 Argument = int | float | np.ndarray[Any, Any]  # a float goes as float32, an array as its address
-_HEADER_SLOTS = len(JOB_HEADER)
-_ITEMS, _THREADS, _STRIDE, _FIRST = map(JOB_HEADER.index, ("items", "threads", "scratch_stride", "first_item"))
+_HEADER_SLOTS = len(INVOCATION_HEADER)
+_ITEMS, _THREADS, _STRIDE, _FIRST = map(INVOCATION_HEADER.index, ("items", "threads", "scratch_stride", "first_item"))
 
-# Python sees Ctrl-C only between launches, so a long job runs in slices of its window.
+# Python sees Ctrl-C only between launches, so a long invocation runs in slices of its window.
 _SLICE_S = 0.25
 _FIRST_SLICE_WORK = 1 << 29  # for each thread: about that long on the slowest boards
 
-# A brief job keeps the GIL, which no other thread could have used in the time. So all such jobs can share one scratch.
+# A brief invocation keeps the GIL, which no other thread could have used in the time. So all can share one scratch.
 BRIEF_WORK = 1 << 21 if getattr(sys, "_is_gil_enabled", lambda: True)() else 0
 _BRIEF_SCRATCH = buffers.allocate(128 << 10)
 
@@ -56,7 +56,7 @@ def slot_value(argument: Argument) -> int:
     return int(argument)
 
 
-class Job:
+class Invocation:
     """Calling it runs `items` work items. It keeps its code and its arrays alive.
 
     `arguments` may name more than the code reads; one that it reads and that is missing is a `KeyError`.
@@ -102,27 +102,34 @@ class Job:
     def argument(self, slot: int) -> Argument:
         return self._kept[slot]
 
-    def changed(self, arguments: Mapping[int, Argument]) -> "Job":
+    def changed(self, arguments: Mapping[int, Argument]) -> "Invocation":
         """A copy with other arguments in these slots."""
-        job = object.__new__(Job)
-        job._code, job.workers, job._slice, job.threads = self._code, self.workers, self._slice, self.threads
-        job.slots, job._kept = self.slots[:], {**self._kept, **arguments} if arguments else self._kept
-        job.address, job.brief_scratch = job.slots.buffer_info()[0], self.brief_scratch
+        invocation = object.__new__(Invocation)
+        invocation._code, invocation.workers, invocation._slice, invocation.threads = (
+            self._code,
+            self.workers,
+            self._slice,
+            self.threads,
+        )
+        invocation.slots, invocation._kept = self.slots[:], {**self._kept, **arguments} if arguments else self._kept
+        invocation.address, invocation.brief_scratch = invocation.slots.buffer_info()[0], self.brief_scratch
         for slot, argument in arguments.items():
-            job.slots[slot] = slot_value(argument)
-        return job
+            invocation.slots[slot] = slot_value(argument)
+        return invocation
 
-    def resized(self, sizes: Mapping[str, int], items: int, threads: int, scratch_bytes: int, work: int) -> "Job":
+    def resized(
+        self, sizes: Mapping[str, int], items: int, threads: int, scratch_bytes: int, work: int
+    ) -> "Invocation":
         """A copy with other whole numbers for these arguments, and another window."""
-        job, slot_of = self.changed({}), self._code.slots
+        invocation, slot_of = self.changed({}), self._code.slots
         for name, size in sizes.items():
             if name in slot_of:
-                job.slots[_HEADER_SLOTS + slot_of[name]] = size
-        Job._set_window(job, items, threads, scratch_bytes, work)
-        return job
+                invocation.slots[_HEADER_SLOTS + slot_of[name]] = size
+        Invocation._set_window(invocation, items, threads, scratch_bytes, work)
+        return invocation
 
     def run(self, slots: "array[int] | None" = None) -> None:
-        """`slots` is a changed copy of the job's own, for this run alone."""
+        """`slots` is a changed copy of the invocation's own, for this run alone."""
         slots, workers = slots or self.slots, self.workers
         if self._slice:
             self._run_in_slices(slots[:])
@@ -135,7 +142,7 @@ class Job:
     __call__ = run
 
     def run_here(self, slots: "array[int]", items: range) -> None:
-        """These items, on the calling thread. `slots` is a copy of the job's own, and is changed."""
+        """These items, on the calling thread. `slots` is a copy of the invocation's own, and is changed."""
         slots[_FIRST], slots[_ITEMS], slots[_THREADS] = items.start, items.stop, 1
         self._launch(slots)
 
@@ -146,7 +153,7 @@ class Job:
             return self.run
         function = (ctypes.PYFUNCTYPE if self.brief_scratch else ctypes.CFUNCTYPE)(None)(slots[0])
         function.argtypes = None  # type: ignore[assignment]
-        vars(function)["job"] = self  # the call has only addresses, so it must keep what they point to
+        vars(function)["invocation"] = self  # the call has only addresses, so it must keep what they point to
         arguments = word(self.address + 8 * _HEADER_SLOTS), word(self.brief_scratch), None, word(slots[_ITEMS]), None
         return functools.partial(function, *arguments)
 
