@@ -99,7 +99,8 @@ def stood_in_for(shapes: list[Shape], encodings: list[Encoding] | None = None) -
     encodings = encodings or [shape.nearest_encoding or Encoding() for shape in shapes]
     others: dict[str, set[str]] = {}
     for shape, taken in zip(shapes, encodings, strict=True):
-        named, own = shape.types.get("b", "int8"), shape.encoding
+        own = shape.encoding
+        named = shape.types.get("b", own.dtype if own else "int8")
         if not (own.dtype == taken.dtype if own else named in INTEGER_TYPES and not taken.is_grouped):
             others.setdefault(taken.dtype, set()).add(named)
     return {dtype: ", ".join(sorted(others[dtype])[:12]) for dtype in sorted(others)}

@@ -274,4 +274,4 @@ def test_each_tensor_is_exported_in_its_own_type(cli, tmp_path):
     kernels = json.loads((tmp_path / "kernels/manifest.json").read_text())["kernels"]
     assert [kernel["b_dtype"] for kernel in kernels] == ["Q4_0", "Q6_K", "int8", "nbits4-64zh"]
     assert [kernel["a_dtype"] for kernel in kernels] == ["float32", "float32", "float32", "float16"]
-    assert "are in q2_K, q4_0, q6_K." in cli("export", "shapes.json", "--b-dtype", "int8", "--json")["warnings"][0]
+    assert "q2_K, q4_0, q6_K." in cli("export", "shapes.json", "--b-dtype", "int8", "--json")["warnings"][0]

@@ -10,6 +10,7 @@ import pytest
 import gemm
 from gemm.cpu import host
 from gemm.tune import records
+from gemmtune import memory
 from gemmtune.cli import main
 from gemmtune.settings import Settings
 from gemmtune.tasks import run_task
@@ -73,10 +74,10 @@ def test_a_large_model_is_sampled_but_stays_cold():
 
 
 def test_a_small_board_samples_fewer_layers(monkeypatch):
-    monkeypatch.setenv("GEMMTUNE_MAX_MEMORY_BYTES", "200 MiB")
+    monkeypatch.setenv("GEMMTUNE_MAX_MEMORY_BYTES", str(memory.of_sweep() + (128 << 20)))
     job = outline_of(shape(1, 2048, 2048, 500), shape(1, 512, 2048, 500), budget_s=600)
     calls = passes.sampled_calls(job, job.entries)
-    assert calls[0] == calls[1] and 100 < 5 * calls[0] < 150  # MiB of weights
+    assert calls[0] == calls[1] and 60 < 5 * calls[0] < 96  # MiB of weights
     job.request.check(Settings(max_memory_bytes="1.5 GiB"))
 
 

@@ -20,7 +20,9 @@ def sample(entries: Sequence[Entry], seconds: float, most_bytes: int) -> dict[in
     """
     total_s = sum(entry.pass_s for entry in entries)
     weight_bytes = sum(entry.shape.count * entry.workload.weight_bytes for entry in entries)
-    room = min(MOST_BYTES, most_bytes - max(memory.of_making(entry.workload) for entry in entries))
+    # Beside the calls come first the making of each shape's weights, and then the probe of the bandwidth.
+    passing_bytes = max(memory.of_sweep(), *(memory.of_making(entry.workload) for entry in entries))
+    room = min(MOST_BYTES, most_bytes - passing_bytes)
     part = min(1, max(seconds, UNSAMPLED_S) / total_s, SAMPLE_WEIGHT_BYTES / weight_bytes)
     part = max(part, min(1, memory.of_sweep() / weight_bytes)) if entries[0].cold else part
     part = min(part, MOST_CALLS / sum(entry.shape.count for entry in entries))
