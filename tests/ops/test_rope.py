@@ -78,7 +78,7 @@ def test_any_views_between_guard_pages(seed):
     x = scattered(random, values)
     out = x if random.integers(2) else scattered(random, np.zeros_like(values))
     gemm.Rope(**keywords, threads=3)(x, positions, out)
-    assert step_agrees(Step("rope", (), "", rotation=Rotation(**keywords)), out, [values, positions])
+    assert step_agrees(Step("rope", ("x", "positions"), "y", rotation=Rotation(**keywords)), out, [values, positions])
     if mode != "vision":
         assert_same(out[..., n_dims:], values[..., n_dims:])
 
