@@ -7,10 +7,9 @@ from pydantic import ConfigDict, Field, field_validator
 from gemm.cpu import host
 from gemm.isa import find_kernel
 from gemm.ops import MOST_MACS
-from gemm.plan import checked_overrides
-from gemm.plan.roofline import Roofline
+from gemm.plan import Roofline, checked_overrides
 from gemm.steps import parse_epilogue
-from gemm.tune.space import checked_values
+from gemm.tune import checked_values
 
 from .. import limits, memory
 from ..errors import blaming, refusal

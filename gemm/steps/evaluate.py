@@ -1,6 +1,7 @@
 """A step by its reference, and whether generated code agrees. Both go in pieces, so that they take little memory."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -44,9 +45,10 @@ def _expected_pieces(
         return
     spread = [np.broadcast_to(operand, result.shape) for operand in operands]
     for piece in pieces(result.shape):
+        part: Any = (*piece, ...)  # the ellipsis keeps a result with no axes an array
         with np.errstate(all="ignore"):  # integer results wrap into their type
-            expected = np.asarray(step.reference(*(operand[*piece, ...] for operand in spread))).astype(result.dtype)
-        yield result[*piece, ...], expected
+            expected = np.asarray(step.reference(*(operand[part] for operand in spread))).astype(result.dtype)
+        yield result[part], expected
 
 
 def _in_heads(step: Step, x: np.ndarray) -> np.ndarray:
