@@ -18,7 +18,7 @@ lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/lint-imports
 
 race: $(VENV)/.bench
-	$(BIN)/python -m bench.race --plot docs/images/race.png $(ARGS)
+	$(BIN)/python -m bench.race $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

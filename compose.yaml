@@ -1,4 +1,4 @@
-# The service, a broker and one worker. docs/deployment.md says how to add workers on other machines.
+# The service, a broker and one worker. docs/guides/service-and-fleet.md says how to add more workers.
 name: gemmtune
 
 x-gemmtune: &gemmtune

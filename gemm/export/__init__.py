@@ -1,4 +1,4 @@
-"""Bundles: kernels as object code, with the C that packs weights and calls them. docs/export.md describes them."""
+"""Bundles: kernels as object code, with the C that packs weights and calls them. See docs/reference/bundles.md."""
 
 from .bundle import Bundle, make_bundle
 from .names import require_bundle_name

@@ -1,4 +1,4 @@
-"""The files of packed and of grouped weights, which docs/formats.md describes."""
+"""The files of packed and of grouped weights, which docs/reference/stored-data.md describes."""
 
 import dataclasses
 import json

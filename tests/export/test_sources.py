@@ -252,7 +252,7 @@ def test_the_command_refuses_and_writes_nothing(cli, tmp_path, words, message):
 
 
 def test_the_program_in_the_manual_runs_on_arm(cli, tmp_path, target_named):
-    target, manual = target_named("graviton3"), (Path(__file__).parents[2] / "docs/export.md").read_text()
+    target, manual = target_named("graviton3"), (Path(__file__).parents[2] / "docs/guides/ship-c.md").read_text()
     (tmp_path / "config.json").write_text(json.dumps(CONFIG))
     cli("export", "config.json", "--dim", "tokens=1", "--cpu", "graviton3", "--name", "smol")
     (tmp_path / "smol/example.c").write_text(manual.split("```c\n")[1].partition("```")[0])
