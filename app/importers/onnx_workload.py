@@ -89,7 +89,9 @@ class Workload:
         elif node.op_type == "MatMulNBits":
             bits = attribute(node, "bits", 4)
             self._types["b"] = f"int{bits} in blocks of {block_size}"
-            self._blocks = {"bits": bits, "size": block_size, "zero_points": bool(input_name(node, 3))}
+            zero_points = input_name(node, 3)
+            kind = "float" if zero_points and "float" in self._graph.dtype(zero_points) else bool(zero_points)
+            self._blocks = {"bits": bits, "size": block_size, "zero_points": kind}
         elif node.op_type == "MatMulBnb4":
             self._types["b"] = f"{'nf4' if attribute(node, 'quant_type', 0) else 'fp4'} in blocks of {block_size}"
         elif node.op_type == "MatMulFpQ4":

@@ -28,7 +28,7 @@ class Blocks(BaseModel):
 
     bits: int = Field(ge=1, le=8, strict=True)
     size: Size
-    zero_points: bool = Field(False, description="Whether each block has its own")
+    zero_points: bool | Literal["float"] = Field(False, description="Whether each block has its own, integer or float")
 
 
 class Shape(BaseModel):
@@ -79,7 +79,8 @@ class Shape(BaseModel):
             return None if self.k % gguf.group else gguf
         if (blocks := self.blocks) and blocks.bits in (4, 8) and blocks.size >= 16 and blocks.size.bit_count() == 1:
             scale_dtype = "float16" if self.types.get("a") == "float16" else "float32"  # MatMulNBits has A's type
-            return Encoding.nbits(blocks.bits, blocks.size, "group" if blocks.zero_points else "none", scale_dtype)
+            zero_points = {False: "none", True: "group", "float": "float"}[blocks.zero_points]
+            return Encoding.nbits(blocks.bits, blocks.size, zero_points, scale_dtype)
         return None
 
     @property

@@ -195,12 +195,13 @@ class Product:
         """`arrays` holds C too."""
         return self.calls.compile(arrays, checked_overrides(plan)).bind((*arrays.values(),))
 
-    def reference(self, arrays: Arrays) -> np.ndarray:
-        """What a call with these inputs must give."""
+    def reference(self, arrays: Arrays, products: np.ndarray | None = None) -> np.ndarray:
+        """What a call with these inputs must give. `products` is the layer's own result, if that is known."""
         program = self.calls.lower(arrays, {})
-        return expected_values(program.nodes, {**program.constants, **arrays}, program.types, [self.result])[
-            self.result
-        ]
+        nodes, values = program.nodes, {**program.constants, **arrays}
+        if products is not None:
+            values[nodes[0].name], nodes = products, nodes[1:]
+        return expected_values(nodes, values, program.types, [self.result])[self.result]
 
     def example_inputs(self, a: np.ndarray) -> dict[str, np.ndarray]:
         """Something to time with, for each input of the epilogue but the positions. One named bias is a row."""

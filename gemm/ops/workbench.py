@@ -12,7 +12,7 @@ from gemm.spec import BadValueError, Workload, checks
 from gemm.tune.arena import Runner
 from gemm.tune.cold import ColdWeights
 
-from .product import Product
+from .product import A_SCALE, Product
 
 DISTINCT_ROWS = 16
 MOST_BYTES = 2 << 30
@@ -50,10 +50,10 @@ class Workbench:
             a = np.take(rows[:, 0], drawn, axis=1)
             a_scale, inputs = product.example_scale(a.dtype), product.example_inputs(a)
         self._product, self._inputs = product, product.arrays(a, a_scale, inputs=inputs)
-        if rows is None or product.epilogue:  # positions and operands differ from row to row
-            self._expected = np.ascontiguousarray(product.reference(self._inputs))
-        else:
-            self._expected = np.take(product.reference(product.arrays(rows, a_scale))[:, 0], drawn, axis=1)
+        products = None
+        if rows is not None:
+            products = np.take(product.layer.reference(rows, self._inputs.get(A_SCALE), None)[:, 0], drawn, axis=1)
+        self._expected = np.ascontiguousarray(product.reference(self._inputs, products))
         self.c = np.empty_like(self._expected)
         self._cold = ColdWeights() if workload.cold else None
 

@@ -81,10 +81,11 @@ def test_the_product_after_an_op_has_the_size_that_onnx_runtime_gives(case):
     assert not any("fit" in entry["reason"] for entry in listing["not_covered"])
 
 
-@pytest.mark.parametrize("zero_points", [False, True])
+@pytest.mark.parametrize("zero_points", [False, True, "float"])
 def test_matmul_nbits_keeps_its_bias_and_its_blocks(zero_points):
     body = f"""y = ms.MatMulNBits<K=32, N=6, bits=4, block_size=16>(x, w, s, {"z" if zero_points else '""'}, "", b)"""
-    model = model_of((3, 32), body, z=np.full((6, 1), 0x88, np.uint8), b=5 * ones(6), **NBITS)
+    z = 8 * ones(6, 2) if zero_points == "float" else np.full((6, 1), 0x88, np.uint8)
+    model = model_of((3, 32), body, z=z, b=5 * ones(6), **NBITS)
     assert (run(model, (3, 32)) == 5).all()
     [shape] = listed(model)["shapes"]
     assert shape["epilogue"] == [{"op": "addf", "rhs": "bias"}]
