@@ -25,6 +25,7 @@ from .models import FOLDER, MODELS, Model
 
 DOT_PRODUCTS = {"avxvnni", "avx512vnni", "dotprod"}
 WITH_DOT_PRODUCT, WITHOUT, MOST_MEMORY = 1.25, 1.15, 1.2
+COMPARED_TOKENS = 256
 
 _RESIDENT = """
 import sys, numpy, onnxruntime
@@ -70,8 +71,9 @@ def accuracy(model: Model, folder: Path, args: argparse.Namespace) -> bool:
     sessions = [open_session(model.original(), session_options(1)), *_sessions(model, folder, 1)]
     met = True
     for tokens in args.tokens or model.lengths:
-        arrays = model.inputs(tokens)
-        exact, *others = (session.run(None, arrays)[0].astype(np.float64) for session in sessions)
+        # Rounding makes one short text a toss of a coin, so each length gets about as many tokens in all.
+        texts = [model.inputs(tokens, start) for start in range(0, max(COMPARED_TOKENS, tokens), max(tokens, 16))]
+        exact, *others = (np.array([session.run(None, text)[0] for text in texts], np.float64) for session in sessions)
         before, after = (np.linalg.norm(values - exact) / np.linalg.norm(exact) for values in others)
         met &= after <= before
         print(

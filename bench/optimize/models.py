@@ -76,12 +76,12 @@ class Model:
     lengths: tuple[int, ...] = (16, 128, 384)
     is_decoder: bool = False
 
-    def inputs(self, tokens: int) -> Arrays:
-        """Of a real text. One token of a decoder follows others; their cache is noise, which takes as long."""
+    def inputs(self, tokens: int, start: int = 0) -> Arrays:
+        """Of a real text, from `start`. One token of a decoder follows others, whose cache is noise."""
         described = json.loads(Path(hf_hub_download(self.repository, "tokenizer.json")).read_bytes())
         tokenizer = Tokenizer.from_str(json.dumps(described | {"padding": None}))
         paragraphs = (tokenizer.encode(text).ids for text in PASSAGE.split("\n\n") * 2)
-        ids = np.array([[id for paragraph in paragraphs for id in paragraph][:tokens]], np.int64)
+        ids = np.array([[id for paragraph in paragraphs for id in paragraph][start:][:tokens]], np.int64)
         assert ids.size == tokens
         if not self.is_decoder:
             return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}

@@ -76,7 +76,7 @@ def test_the_runtimes_own_fusions_survive_and_slower_calls_are_left(tmp_path, mo
     body = (
         dynamic() + "n = Neg(p) total = Add(n, residual) y = LayerNormalization(total, bias, bias2) "
         "t = Transpose<perm=[0, 2, 1]>(y) product = MatMul(p, t) scores = Div(product, three) "
-        "slow = ms.DynamicQuantizeMatMul(x, w3, w_scale) gated = Relu(slow)"
+        "slow = ms.DynamicQuantizeMatMul(x_groups, w3, w_scale) gated = Relu(slow)"
     )
     monkeypatch.setattr(optimization, "call_speedup", lambda call, *_: 1.5 if call.outputs[0].width == N else 0.9)
     result = optimized(model_of(body, "float scores, float gated"), tmp_path, keep_slower=False)
