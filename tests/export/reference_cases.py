@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gemm import GroupedWeights, reference
 from gemm.export import WantedLoop, WantedProduct
 from gemm.spec import Problem
 from gemm.steps import parse_epilogue
@@ -17,6 +18,7 @@ from tests.export.program import Program
 from tests.export.targets import TARGETS
 
 USUAL_TARGETS = ("hexagon", "riscv", "graviton3", "neoverse-n1", "native")  # the longest first
+PORTABLE_GROUPED = ("hexagon", "riscv")  # they have no kernels of their own for group scales
 
 
 class Gemm:
@@ -48,6 +50,32 @@ class Gemm:
 
     def wrong(self, got):
         return got != self.case["expected"]
+
+
+class Grouped:
+    """The file's own bytes are packed. C must be near the exact product, and have the bits of the library's."""
+
+    def __init__(self, name, case):
+        self.name, self.case, (n, k) = name, case, map(int, case["shape"])
+        if case["type"] == "MatMulNBits":
+            arrays = {key: case[key] for key in ("b", "scales", "zero_points") if key in case}
+            weights = GroupedWeights.from_matmul_nbits(**arrays, k=k, n=n, bits=case["bits"], block_size=case["block_size"])
+            self.members = arrays | {"block_size": case["block_size"]}
+        else:
+            weights, self.members = GroupedWeights.from_gguf(case["data"], case["type"], (n, k)), {"b": case["data"]}
+        self.members |= {"b_bytes": self.members["b"].size, "bias": case.get("bias", 0)}
+        self.librarys = reference.grouped_matmul(case["a"], weights.values(), case.get("bias"))
+        problem, types = Problem(case["a"].size // k, n, k), (case["a"].dtype.name, weights.encoding.name)
+        self.wanted = WantedProduct.of(problem, None, None, *types, threads=2, names=(name,))
+
+    def add_to(self, program):
+        packed, error = program.pack(self.name, **self.members)
+        self.outputs, rows = [program.output(self.librarys.shape, np.float32)], self.wanted.workload.problem.m
+        self.errors = [error, program.call(self.name, 0, packed=packed, m=rows, a=self.case["a"], c=self.outputs[0])]
+
+    def wrong(self, got):
+        exact = self.case["a"].astype(np.float64) @ self.case["dequantized"].T + self.case.get("bias", 0)
+        return ~(np.abs(got - exact) <= self.case["atol"]) | (got != self.librarys)
 
 
 class _Loop:
@@ -94,26 +122,25 @@ class Elementwise(_Loop):
         return np.where(np.isnan(expected), ~np.isnan(got), far | (np.isinf(got) != np.isinf(expected)))
 
 
-SUITES = {"gemm": Gemm, "rope": Rope, "elementwise": Elementwise}
+SUITES = {"gemm": Gemm, "grouped": Grouped, "rope": Rope, "elementwise": Elementwise}
 
 
-def read_cases(vectors, has_floats):
+def read_cases(vectors, suites):
     cases = {}
-    for suite, kind in SUITES.items():
+    for suite in suites:
         if not (paths := sorted((vectors / suite).rglob("*.npz"))):
             sys.exit(f"{vectors / suite} holds no cases")
         for path in paths:
             with np.load(path) as file:
                 case = {key: value.item() if value.ndim == 0 else value for key, value in file.items()}
-            if has_floats or case["expected"].dtype.kind != "f":
-                cases[path.relative_to(vectors)] = kind(f"case{len(cases)}", case)
+            cases[path.relative_to(vectors)] = SUITES[suite](f"case{len(cases)}", case)
     return cases
 
 
 def check(vectors, name):
     """Whether all passed, and the report."""
     start, target = time.monotonic(), TARGETS[name]
-    cases = read_cases(vectors, has_floats=target.cpu.arch != "hexagon")
+    cases = read_cases(vectors, [suite for suite in SUITES if suite != "grouped" or name not in PORTABLE_GROUPED])
     wanted = [case.wanted for case in cases.values()]
     program = Program(target, *([w for w in wanted if isinstance(w, kind)] for kind in (WantedProduct, WantedLoop)))
     for case in cases.values():
