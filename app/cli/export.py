@@ -48,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cold", action="store_true", default=None, help="plan for weights that come from memory")
     parser.add_argument("--plan", **json_flag, help="any fields of a plan")
     parser.add_argument("--loop", **json_flag, action="append", default=[], help="steps with no product; repeatable")
+    parser.add_argument("--scalar-floats", action="store_true", help="on Hexagon: exact float steps, and slow ones")
     parser.add_argument("--json", action="store_true", help="print the manifest")
 
 

@@ -40,6 +40,7 @@ def contents_of(request: ExportRequest, settings: Settings, job: dict[str, Any] 
         "products": [_wanted(entry, request, cpu, looks_up=source.machine is None) for entry in source.entries],
         "loops": [WantedLoop(parse_epilogue(loop.steps), loop.dtype, loop.name) for loop in request.loops],
         "system": request.system or usual_system(cpu),
+        "scalar_floats": request.scalar_floats,
         "warnings": source.warnings,
     }
 

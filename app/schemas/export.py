@@ -59,6 +59,9 @@ class ExportRequest(Target):
     tuning: dict[str, Any] | None = Field(
         default=None, description="From any machine: a job, its result, or an export of records"
     )
+    scalar_floats: bool = Field(
+        default=False, description="On Hexagon, run float steps with scalar floats: exact and slow, where qfloat is not"
+    )
     loops: list[LoopRequest] = Field(default=[], fail_fast=True)
     quant: Quant | None = Field(default=None, description="Chooses the output stage; the C caller gives the numbers")
     epilogue: Steps | None = Field(default=None, description="Replaces every product's own")

@@ -32,8 +32,15 @@ def frequency_table(frequencies: Frequencies) -> np.ndarray:
     return table
 
 
+def angles_bytes(pairs: int, adjacent: bool) -> int:
+    return 2 * round_up(pairs, _TABLE_MULTIPLE) * (8 if adjacent else 4)
+
+
 class Angles:
-    """One token's scaled cosines and sines, on the stack, for all its heads to read.
+    """One token's scaled cosines and sines, for all its heads to read.
+
+    They are on the stack, except on Hexagon: its threads have small stacks, and its vector unit is fastest on memory
+    that only the caller can claim (VTCM). There the argument `angles` points to `angles_bytes` of the caller's scratch.
 
     With `adjacent` pairs there is an entry for each channel, and the sine of a pair's first channel is negated.
     """
@@ -42,7 +49,9 @@ class Angles:
         f = args.block.f
         lanes, padded = math.gcd(f.target.lanes, _TABLE_MULTIPLE), round_up(pairs, _TABLE_MULTIPLE)
         entry_bytes = 8 if adjacent else 4
-        self._cos, self._sin = (f.stack(padded * entry_bytes, align=64) for _ in range(2))
+        nbytes = angles_bytes(pairs, adjacent)
+        self._cos = args.pointer("angles") if f.target.arch == "hexagon" else f.stack(nbytes, align=64)
+        self._sin = self._cos + nbytes // 2
         table, magnitude = args.pointer("frequencies"), args.real("magnitude").splat(lanes)
         first, *others = (position.splat(lanes) for position in positions)
         with f.loop(0, pairs, lanes, nonempty=True) as loop:

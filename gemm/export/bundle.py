@@ -19,6 +19,7 @@ from gemm.plan.values import round_up
 from gemm.runtime.buffers import ALIGNMENT
 from gemm.spec.errors import BadValueError, InputError
 
+from .hexagon import QFLOAT_WARNING
 from .loop import LoopKernel
 from .names import identifier, require_bundle_name, shared_identifier, unused
 from .objects import Objects
@@ -89,17 +90,21 @@ def make_bundle(
     progress: Callable[[float], object] = lambda share: None,
     warnings: Sequence[str] = (),
     example: bool = True,
+    scalar_floats: bool = False,
 ) -> Bundle:
     """Compiles for `cpu`, and runs nothing. `name` starts every C name, and names the files.
 
     `warnings` go into the manifest: they say how the products differ from the model that they came from.
     Without the `example`, the reference computes nothing, which saves most of the time for large weights.
+    `scalar_floats` is for Hexagon, whose vector floats are not IEEE's.
     """
     require_bundle_name(name)
     if not (products or loops):
         raise BadValueError.saying("products", "there is nothing to export: give products or loops")
+    if scalar_floats and cpu.arch != "hexagon":
+        raise BadValueError("scalar_floats", f"is for Hexagon: the vector floats of {cpu.arch} are exact")
     system = system or usual_system(cpu)
-    objects = Objects(name, triple(cpu, system))
+    objects = Objects(name, triple(cpu, system), cpu, scalar_floats)
     taken: set[str] = set()
     makers: list[tuple[type[ProductKernel | LoopKernel], str, Any]] = [
         *((ProductKernel, _product_name(group[0]), group) for group in _grouped(products)),
@@ -117,16 +122,18 @@ def make_bundle(
             sizes = [choice.m for choice in kernel.choices]
             examples[kernel.name] = [output.sample.expected(sizes) for output in kernel.outputs]
 
-    choices = [choice for kernel in kernels if isinstance(kernel, ProductKernel) for choice in kernel.all_choices]
-    scratch_bytes = round_up(max((choice.scratch_bytes for choice in choices), default=1), ALIGNMENT)
+    scratch_bytes = round_up(max(1, *(kernel.scratch_bytes for kernel in kernels)), ALIGNMENT)
     target: dict[str, Any] = {"cpu": cpu.name, "arch": cpu.arch, "system": system, "features": sorted(objects.needs)}
     target |= {
         "vector_bits": cpu.vector_bits if objects.needs & {"sve", "rvv", "hvx"} else 0,
         "streaming_bits": cpu.streaming_bits if "sme" in objects.needs else 0,
     }
+    chains = [
+        each for kernel in kernels for each in (kernel.outputs if isinstance(kernel, ProductKernel) else [kernel])
+    ]
     context = {
         "name": name, "NAME": name.upper(), "target": target, "kernels": kernels, "examples": examples,
-        "has_example": example,
+        "has_example": example, "tables": [chain.tables for chain in chains if chain.tables],
         "objects": list(objects.by_spec.values()), "alignment": ALIGNMENT, "scratch_bytes": scratch_bytes,
     }  # fmt: skip
     sources = {f"{name}.h": "header.h", f"{name}.c": "source.c", f"{name}_cpu.c": "cpu.c"}
@@ -136,7 +143,7 @@ def make_bundle(
     manifest = {
         "format": FORMAT, "name": name, "generator": GENERATOR_VERSION, "target": target,
         "scratch_bytes": scratch_bytes, "kernels": [kernel.describe() for kernel in kernels],
-        "warnings": list(warnings),
+        "warnings": [*warnings, *[QFLOAT_WARNING] * ("qfloat" in objects.needs)],
         "sha256": {path: _sha256(content) for path, content in files.items()},
     }  # fmt: skip
     return Bundle(manifest, files | {MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n"})

@@ -2,13 +2,15 @@
 
 from typing import Any, cast
 
+from gemm.codegen.loop import LoopSpec
 from gemm.cpu import Cpu
 from gemm.isa import best
 from gemm.lower import epilogue_nodes, lower
 from gemm.spec.errors import BadValueError
 from gemm.steps import OPS, PRODUCT, Epilogue, head_step
 
-from .objects import Objects
+from .hexagon import angle_cache_bytes
+from .objects import Objects, address
 from .operands import CTensor, Operand, call_slots, frequency_tables, operands_of, types_of
 from .sample import LoopSample
 from .wanted import WantedLoop
@@ -23,8 +25,6 @@ class LoopKernel:
             raise BadValueError("steps", "must hold at least one step")
         self.source = Operand("x", wanted.dtype or OPS[steps[0].op].operands["lhs"][0], "full")
         self.operands, types = operands_of(self.steps, self.source.dtype)
-        if cpu.arch == "hexagon" and any(dtype.startswith("float") for dtype in types.values()):
-            raise BadValueError.saying("cpu", f"{self.steps} needs float ops, which are not offered on Hexagon")
         self.result = Operand("out", types[self.steps.result], "full")
         rope = head_step(steps)
         self.tables, self.head_dim = frequency_tables(rope), (rope and rope.head_dim) or 1
@@ -38,11 +38,15 @@ class LoopKernel:
         varying = {"rows0": "m", "columns": "call->n", "row_block": "rows", "row_blocks": "(m + rows - 1) / rows"}
         varying["column_blocks"] = f"(call->n + {self.column_block - 1}) / {self.column_block}"
         varying |= call_slots(program, {name: CTensor.of(operand, "call->n") for name, operand in tensors.items()})
+        self.scratch_bytes = angle_cache_bytes(cast(LoopSpec, launch.spec).chain, cpu)
+        varying["angles"] = address("scratch")
         self.slots = self.code.invoked(launch.arguments, varying).slots
         self.sample = LoopSample(self.steps, inputs, self.head_dim)
+        self.sample.is_approximate |= self.code.has_qfloat
 
     def describe(self) -> dict[str, Any]:
         facts: dict[str, Any] = {"name": self.name, "kind": self.kind, "names": self.names, "steps": str(self.steps)}
         facts |= {"x_dtype": self.source.dtype, "out_dtype": self.result.dtype, "object": self.code.path}
+        facts["scratch_bytes"] = self.scratch_bytes
         facts["operands"] = {name: o.member for name, o in self.operands.items() if o.extent != "constant"}
         return facts | {"basis": "predicted", "reason": "loops are not tuned"}

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gemm.cpu import Cpu
 from gemm.ir import ENTRY_POINT, Spec
 from gemm.isa import Isa
 from gemm.runtime import compiler
 from gemm.runtime.invocation import slot_value
+
+from .hexagon import with_float_target
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Object:
     symbol: str
     fields: tuple[str, ...]
     code: bytes
+    has_qfloat: bool
 
     @property
     def path(self) -> str:
@@ -41,18 +45,21 @@ class Invocation:
 class Objects:
     """Compiles each distinct piece of code once."""
 
-    def __init__(self, bundle_name: str, triple: str) -> None:
-        self._bundle_name, self._triple = bundle_name, triple
+    def __init__(self, bundle_name: str, triple: str, cpu: Cpu, scalar_floats: bool) -> None:
+        self._bundle_name, self._triple, self._cpu, self._scalar_floats = bundle_name, triple, cpu, scalar_floats
         self.by_spec: dict[str, Object] = {}
         self.needs: set[str] = set()
 
     def add(self, spec: Spec, isa: Isa) -> Object:
-        self.needs |= isa.needs
+        spec = with_float_target(spec, self._cpu, self._scalar_floats)
+        self.needs |= isa.needs | ({"qfloat"} if spec.target.has_qfloat else set())
         if (key := repr(spec)) not in self.by_spec:
             module, symbol = spec.build(), f"{self._bundle_name}_code{len(self.by_spec)}"
             module.target = dataclasses.replace(module.target, triple=self._triple)
             next(function for function in module.functions if function.name == ENTRY_POINT).name = symbol
-            self.by_spec[key] = Object(symbol, tuple(module.fields), compiler.object_code(module))
+            self.by_spec[key] = Object(
+                symbol, tuple(module.fields), compiler.object_code(module), spec.target.has_qfloat
+            )
         return self.by_spec[key]
 
 

@@ -11,18 +11,21 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from gemm.codegen import GENERATOR_VERSION
+from gemm.codegen.finish import CHAIN_PREFIX
 from gemm.codegen.matmul import MatMulSpec, output_prefix
 from gemm.cpu import Cpu
 from gemm.lower import PRODUCT_OPERANDS, Program, TensorType, lower, own_name
 from gemm.pack.file import MOST_K
-from gemm.plan import Plan, checked_overrides, choose
+from gemm.plan import Plan, checked_overrides, choose, round_up
+from gemm.runtime.buffers import ALIGNMENT
 from gemm.spec import BadValueError, Workload
 from gemm.spec.formats import GGUF_FORMATS
 from gemm.spec.workload import FLOAT_A_TYPES
 from gemm.steps import PRODUCT
 from gemm.tune import digest
 
-from .objects import Invocation, Objects
+from .hexagon import angle_cache_bytes
+from .objects import Invocation, Objects, address
 from .operands import CTensor, Operand, call_slots, types_of
 from .output import Output
 from .packed import PackedBuffer, packing_of
@@ -83,7 +86,9 @@ class ProductKernel:
         if not self.choices:
             raise BadValueError("alone", "needs a plan for the other calls too")
         self.all_choices = [*self.choices, *self.lone_choices]
-        self.packed_bytes = buffer.nbytes
+        self.packed_bytes, self.scratch_bytes = buffer.nbytes, max(choice.scratch_bytes for choice in self.all_choices)
+        for output in self.outputs:
+            output.sample.is_approximate |= self.choices[0].invocation.code.has_qfloat
         self.tag = digest([repr(first.key), buffer.offsets, [choice.plan.kernel for choice in self.all_choices]])
 
     @property
@@ -121,14 +126,17 @@ class ProductKernel:
         code = self._objects.add(spec, spec.kernel.isa)
         varying = call_slots(program, self._tensors())
         varying |= {"m": "m", "rows": "m", "row_blocks": f"(m + {plan.m_block - 1}) / {plan.m_block}"}
+        angles_at = round_up(launch.scratch_bytes, ALIGNMENT)
+        scratch_bytes = angles_at + max(angle_cache_bytes(output.chain, self._cpu) for output in spec.outputs)
         for index, packing in enumerate(self.packings):
             prefix = output_prefix(index)
+            varying[f"{prefix}{CHAIN_PREFIX}angles"] = address(f"(char *)scratch + {angles_at}")
             read = [field.removeprefix(prefix) for field in code.fields if field.startswith(prefix)]
             varying |= {prefix + name: text for name, text in packing.arguments(spec, read).items()}
         items = (
             launch.items // cast(int, launch.arguments["row_blocks"]) // (len(self.outputs) if self.is_linked else 1)
         )
-        return Choice(m, plan, code.invoked(launch.arguments, varying, items), launch.scratch_bytes, wanted)
+        return Choice(m, plan, code.invoked(launch.arguments, varying, items), scratch_bytes, wanted)
 
     def _as_one(self, first: Workload) -> Workload:
         """As in the library, a stack counts as its widest product. Its columns are those that work items share out."""
@@ -165,10 +173,9 @@ class ProductKernel:
 
 def _require_exportable(wanted: WantedProduct, first: WantedProduct, cpu: Cpu) -> None:
     workload, problem, encoding = wanted.workload, wanted.workload.problem, wanted.workload.encoding
-    if cpu.arch == "hexagon" and (wanted.epilogue or workload.a_dtype in FLOAT_A_TYPES):
-        raise BadValueError.saying(
-            "cpu", "an epilogue or a float32 A needs float ops, which are not offered on Hexagon"
-        )
+    if cpu.arch == "hexagon" and workload.a_dtype in FLOAT_A_TYPES:
+        reason = f"a {workload.a_dtype} A is not offered on Hexagon, whose vector floats cannot quantize it exactly"
+        raise BadValueError.saying("cpu", reason)
     if problem.k > MOST_K:
         raise BadValueError("b", f"has K = {problem.k}, and the most is {MOST_K}")
     if encoding.dtype in GGUF_FORMATS and problem.k % encoding.group:

@@ -52,6 +52,11 @@ class Target:
         """32-bit values in one vector register."""
         return self.vector_bits // 32
 
+    @property
+    def has_qfloat(self) -> bool:
+        """Whether vectors of floats are added and multiplied as `qfloat` describes, and not as IEEE does."""
+        return "hvx-qfloat" in self.features
+
     def alignment(self, kind: Type) -> int:
         """What a load or store may assume. Hexagon would go byte by byte, and is only called with C's arrays."""
         return min(kind.element.nbytes, 4) if self.arch == "hexagon" else 1

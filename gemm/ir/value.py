@@ -1,12 +1,14 @@
 """An LLVM value with Python's operators. Each operator writes one instruction.
 
 Integers are signed and wrap; unsigned forms are methods. Floats are plain IEEE: nothing is reordered or contracted.
+The one exception is a target with `qfloat`.
 A number or a scalar beside a vector is broadcast. A pointer plus an integer moves by bytes.
 """
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Union
 
+from . import qfloat
 from .types import I1, I8, I16, I32, I64, PTR, Type
 
 if TYPE_CHECKING:
@@ -66,7 +68,10 @@ class Value:
     __radd__, __rmul__ = __add__, __mul__
 
     def __truediv__(self, other: Operand) -> "Value":
-        return self.binary("sdiv", other, "fdiv")
+        left, right = self._pair(other)
+        if left.type.is_float and left.type.lanes and self.f.target.has_qfloat:
+            return left * qfloat.reciprocal(right)
+        return left.binary("sdiv", right, "fdiv")
 
     def __rtruediv__(self, other: Operand) -> "Value":
         return self.like(other) / self

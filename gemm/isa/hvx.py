@@ -5,7 +5,7 @@ Its cheap form multiplies a vector of unsigned bytes by the four signed bytes of
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gemm.cpu import Cpu
 from gemm.ir import I8, I32, Function, Target, Value
@@ -48,6 +48,17 @@ class Vrmpy(Method):
     def results(self, f: Function, height: int, width: int, sums: list[Value]) -> Iterator[tuple[int, int, Value]]:
         for row, column, vector in super().results(f, height, width, sums[:-height]):
             yield row, column, vector - sums[row - height]
+
+
+def float_target(cpu: Cpu, scalar: bool) -> Target:
+    """For code with float steps. The usual target has no vector floats, so that every output stage stays exact.
+
+    LLVM takes a vector of scalar floats lane by lane, so a long one would only make more code.
+    """
+    usual = Target.of(cpu, NEEDS, 1024)
+    if scalar:
+        return replace(usual, vector_bits=128)
+    return replace(usual, cpu="hexagonv68", features=("hvx-length128b", "hvx-qfloat", "hvxv68"))
 
 
 def describe(cpu: Cpu) -> Isa:

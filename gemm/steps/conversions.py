@@ -27,6 +27,8 @@ def _quantized(step: Any, x: np.ndarray, scale: np.ndarray, zero_point: np.ndarr
 
 def _quantize(step: Any, x: Value, scale: Value, zero_point: Value) -> Value:
     steps, (low, high) = vector_math.to_whole(x / scale, "roundeven"), _limits(step)
+    if x.f.target.has_qfloat:  # a sum of whole floats need not be whole
+        return (steps.clamp(-256, 256).to(I32) + zero_point).clamp(low, high)
     return (steps.eq(steps).select(steps, 0.0) + zero_point.to(F32)).max(low).min(high).to(I32)
 
 

@@ -70,7 +70,7 @@ FLOAT_OPS = (
     _exact("negf", "Negate", np.negative, operator.neg),
     _exact("ceilf", "Ceiling", np.ceil, lambda x: vector_math.to_whole(x, "ceil")),
     _exact("floorf", "Floor", np.floor, lambda x: vector_math.to_whole(x, "floor")),
-    _exact("rsqrtf", "1 / square root", lambda x: np.float32(1) / np.sqrt(x), lambda x: 1 / x.intrinsic("sqrt")),
+    _exact("rsqrtf", "1 / square root", lambda x: np.float32(1) / np.sqrt(x), vector_math.reciprocal_root),
     _exact("relu", "ReLU", lambda x: np.where(x <= 0, 0, x), lambda x: (x <= 0).select(x.like(0), x)),
     _approximate("expf", "Exponential", np.exp, vector_math.exp, _two_ulp),
     _approximate("logf", "Logarithm", np.log, vector_math.log, _two_ulp),

@@ -46,8 +46,11 @@ class Buffer:
 class Program:
     """Add calls, `run` it, and then `read` their buffers. No call may write between the buffers."""
 
-    def __init__(self, target, products=(), loops=(), cpu=None):
-        self.target, self.bundle = target, make_bundle("t", cpu or target.cpu, products, loops, "linux")
+    def __init__(self, target, products=(), loops=(), scalar_floats=None):
+        """On Hexagon, floats are scalar unless told otherwise: qemu has no others."""
+        scalar_floats = target.cpu.arch == "hexagon" if scalar_floats is None else scalar_floats
+        self.target = target
+        self.bundle = make_bundle("t", target.cpu, products, loops, "linux", scalar_floats=scalar_floats)
         self.kernels = {kernel["name"]: kernel for kernel in self.bundle.manifest["kernels"]}
         self._memory, self._gaps, self._bodies = bytearray(), [], []
         self.scratch = self.buffer(np.full(self.bundle.manifest["scratch_bytes"], FILLER, np.uint8), aligned=True)
@@ -75,7 +78,7 @@ class Program:
 
         Gives the buffer that gets the error.
         """
-        name, scratch = f"t_{kernel}", f", {self.scratch}" * (self.kernels[kernel]["kind"] == "product")
+        name, scratch = f"t_{kernel}", f", {self.scratch}" * bool(self.kernels[kernel].get("scratch_bytes", True))
         start = f"const {name}_call call = {self._struct(members)};"
         if pieces == 1:
             return self.add(f"{name}_run(&call{scratch})", start)

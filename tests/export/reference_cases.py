@@ -18,7 +18,7 @@ from tests.export.program import Program
 from tests.export.targets import TARGETS
 
 USUAL_TARGETS = ("hexagon", "riscv", "graviton3", "neoverse-n1", "native")  # the longest first
-PORTABLE_GROUPED = ("hexagon", "riscv")  # they have no kernels of their own for group scales
+WITHOUT_GROUPED = ("hexagon", "riscv")  # one takes no float A, and the other has only the portable code for them
 
 
 class Gemm:
@@ -59,7 +59,9 @@ class Grouped:
         self.name, self.case, (n, k) = name, case, map(int, case["shape"])
         if case["type"] == "MatMulNBits":
             arrays = {key: case[key] for key in ("b", "scales", "zero_points") if key in case}
-            weights = GroupedWeights.from_matmul_nbits(**arrays, k=k, n=n, bits=case["bits"], block_size=case["block_size"])
+            weights = GroupedWeights.from_matmul_nbits(
+                **arrays, k=k, n=n, bits=case["bits"], block_size=case["block_size"]
+            )
             self.members = arrays | {"block_size": case["block_size"]}
         else:
             weights, self.members = GroupedWeights.from_gguf(case["data"], case["type"], (n, k)), {"b": case["data"]}
@@ -140,7 +142,7 @@ def read_cases(vectors, suites):
 def check(vectors, name):
     """Whether all passed, and the report."""
     start, target = time.monotonic(), TARGETS[name]
-    cases = read_cases(vectors, [suite for suite in SUITES if suite != "grouped" or name not in PORTABLE_GROUPED])
+    cases = read_cases(vectors, [suite for suite in SUITES if suite != "grouped" or name not in WITHOUT_GROUPED])
     wanted = [case.wanted for case in cases.values()]
     program = Program(target, *([w for w in wanted if isinstance(w, kind)] for kind in (WantedProduct, WantedLoop)))
     for case in cases.values():

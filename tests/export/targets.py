@@ -41,8 +41,9 @@ class Target:
             for name in ("math", "stdio", "stdlib", "string", "time", "unistd"):
                 (folder / "include" / f"{name}.h").write_text('#include "libc.h"\n')
             shutil.copytree(HEXAGON_LIBC, folder / "include", dirs_exist_ok=True)
+            (folder / "include" / "libm.a").write_text("!<arch>\n")  # libc.c has its functions
             variables["CC"] = f"{CLANG} --target=hexagon-linux-musl -mv67 -ffreestanding -nostdlibinc -Iinclude"
-            variables["LDFLAGS"] = "-static -nostdlib -fuse-ld=lld include/libc.c"
+            variables["LDFLAGS"] = "-static -nostdlib -fuse-ld=lld -Linclude include/libc.c"
         made = subprocess.run(["make", "-s", *map("=".join, variables.items())], cwd=folder, capture_output=True)
         assert made.returncode == 0, made.stderr.decode()[:3000]
 

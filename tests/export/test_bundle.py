@@ -29,15 +29,14 @@ def test_the_example_checks_and_times_every_plan(name, target_named, tmp_path):
     target = target_named(name)
     products = [WantedProduct.of(Problem(m, 100, 70), threads=2) for m in (1, 40)]
     loops = [WantedLoop(parse_epilogue([{"op": "muli", "rhs": "y"}, {"op": "addi", "rhs": 7}]))]
-    if name != "hexagon":
-        products.append(WantedProduct.of(Problem(9, 32, 64, 2, 2), {"b_scale": 1}, ROPE, "uint8"))
-        loops.append(WantedLoop(parse_epilogue([{"op": "rope", "hf_config": DYNAMIC}]), "float16"))
+    products.append(WantedProduct.of(Problem(9, 32, 64, 2, 2), {"b_scale": 1}, ROPE, "uint8"))
+    loops.append(WantedLoop(parse_epilogue([{"op": "rope", "hf_config": DYNAMIC}]), "float16"))
     if name in ("native", "graviton3"):
         products += [WantedProduct.of(Problem(3, 20, 512), b_dtype=each) for each in ("Q4_K", "nbits4-32fh")]
         up = WantedProduct.of(Problem(30, 40, 64), epilogue=parse_epilogue(TIMES_GATE), b_dtype="nbits8-16z")
         silu = parse_epilogue([{"op": "silu"}])
         products.append(WantedProduct.of(Problem(30, 40, 64), epilogue=silu, b_dtype="nbits8-16z", stacked=(up,)))
-    make_bundle("t", target.cpu, products, loops, "linux").write(tmp_path)
+    make_bundle("t", target.cpu, products, loops, "linux", scalar_floats=name == "hexagon").write(tmp_path)
     target.build(tmp_path, "-O2")
     ran = target.run(tmp_path, "--threads", "2")
     assert ran.returncode == 0, ran.stdout
@@ -82,13 +81,6 @@ def test_targets_that_cannot_run_here_compile(cpu, system, start, features):
     bundle = make_bundle("t", preset(cpu), [WantedProduct.of(Problem(64, 128, 128))], system=system)
     assert {content[: len(start)] for path, content in bundle.files.items() if path.endswith(".o")} == {start}
     assert features <= set(bundle.manifest["target"]["features"])
-
-
-def test_hexagon_refuses_float_ops():
-    with pytest.raises(ValueError, match="not offered on Hexagon"):
-        make_bundle("t", preset("hexagon-v68"), [WantedProduct.of(Problem(1, 32, 32), None, ROPE)])
-    with pytest.raises(ValueError, match="not offered on Hexagon"):
-        make_bundle("t", preset("hexagon-v68"), loops=[WantedLoop(parse_epilogue([{"op": "expf"}]))])
 
 
 def test_names_stay_text(target_named, tmp_path):

@@ -120,9 +120,11 @@ INTEGER_CASES = {
     "divsi": Loop("divsi", "int32"),
     "shli": Loop("shli", "int32"),
 }  # fmt: skip
-FLOAT_CASES = {
+FLOAT_A_CASES = {
     "float_a": Layer({"b_scale": "per_column"}, "float32"),
     "half_a": Layer({"b_scale": "per_column"}, "float16"),
+}
+FLOAT_CASES = {
     "rope": Layer(SCALES, steps=[ROPE, {"op": "mulf", "rhs": 0.125}], multi=2),
     "residual": Layer(SCALES, steps=[{"op": "addf", "rhs": "bias"}, {"op": "addf", "rhs": "residual"}], multi=2),
     "quantized": Layer(SCALES | {"c_scale": 0.02, "c_zero_point": -9}, steps=[{"op": "silu"}]),
@@ -141,10 +143,11 @@ def tile_cases(cpu):
         yield f"tile_{kernel.name}", Layer({}, k=5 * k_step + 3, plan=plan, **sizes)
 
 
+@pytest.mark.filterwarnings("ignore:bias holds integers")
 @pytest.mark.parametrize("name", ["native", "neoverse-n1", "riscv", "hexagon"])
 def test_a_program_gets_the_librarys_results(name, target_named, tmp_path):
     target = target_named(name)
-    cases = INTEGER_CASES | dict(tile_cases(target.cpu)) | ({} if name == "hexagon" else FLOAT_CASES)
+    cases = INTEGER_CASES | dict(tile_cases(target.cpu)) | FLOAT_CASES | ({} if name == "hexagon" else FLOAT_A_CASES)
     wanted = [each for kernel, case in cases.items() for each in case.wanted(kernel)]
     program = Program(target, *([w for w in wanted if isinstance(w, kind)] for kind in (WantedProduct, WantedLoop)))
     calls = [(kernel, *call) for kernel, case in cases.items() for call in case.add_to(program, kernel)]

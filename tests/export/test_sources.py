@@ -142,7 +142,7 @@ def test_a_fleets_job_needs_the_cpu_of_one_machine(service, job):
         (PROBLEM | {"shapes": [PROBLEM]}, 422, "shapes: cannot be used with m"),
         (PROBLEM | {"cpu": "gravitone3"}, 422, "graviton3"),
         (PROBLEM | {"cpu": "spacemit-k1", "system": "macos"}, 422, "not for riscv64"),
-        (PROBLEM | {"cpu": "hexagon-v68", "epilogue": ROPE}, 422, "not offered on Hexagon"),
+        (PROBLEM | {"cpu": "hexagon-v68", "a_dtype": "float32"}, 422, "not offered on Hexagon"),
         (PROBLEM | {"plan": {"kernel": "none"}}, 422, "cannot run on"),
         (PROBLEM | {"n": 40, "epilogue": ROPE}, 422, "head_dim"),
         ({"m": 1, "n": 1 << 22, "k": 1 << 16}, 422, "past the limit"),

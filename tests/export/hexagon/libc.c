@@ -114,3 +114,25 @@ double __hexagon_divdf3(double left, double right) {
 
 /* A double has more than twice the digits, so rounding twice is harmless. */
 float __hexagon_divsf3(float left, float right) { return (float)__hexagon_divdf3(left, right); }
+
+/* Newton's steps in double, which then rounds to the right float. */
+float __hexagon_sqrtf(float x) {
+    if (!(x > 0 && x < INFINITY)) return x < 0 ? NAN : x;
+    union { double real; uint64_t bits; } root = {x};
+    root.bits = (root.bits >> 1) + (1023ull << 51);
+    for (int i = 0; i < 5; i++) root.real = (root.real + x / root.real) * 0.5;
+    return (float)root.real;
+}
+
+/* What dynamic NTK scaling takes from libm: a number below 2^51, and a base of 1 or more to a power from -1 to 0. */
+
+double rint(double x) { return x + 0x1.8p52 - 0x1.8p52; }
+
+double pow(double base, double power) {
+    double logarithm = 0, result = 1;
+    for (; base > 2; base *= 0.5) logarithm += 0.6931471805599453;
+    const double ratio = (base - 1) / (base + 1);
+    for (double i = 1, term = 2 * ratio; i < 40; i += 2, term *= ratio * ratio) logarithm += term / i;
+    for (double i = 1, term = 1; i < 120; i++) result += term *= -power * logarithm / i;
+    return 1 / result;
+}

@@ -3,6 +3,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define INFINITY __builtin_inff()
+#define NAN __builtin_nanf("")
 #define CLOCK_MONOTONIC 1
 struct timespec { long tv_sec, tv_nsec; };
 
@@ -16,4 +18,6 @@ void *memcpy(void *to, const void *from, size_t count);
 void *memset(void *to, int byte, size_t count);
 int strcmp(const char *left, const char *right);
 int atoi(const char *text);
+double rint(double x);
+double pow(double base, double power);
 int printf(const char *format, ...);
