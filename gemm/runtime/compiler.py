@@ -20,8 +20,16 @@ def _initialize() -> None:
     llvm.initialize_native_asmparser()
 
 
+@functools.cache
+def _keep_loads_out_of_stores_packets() -> None:
+    """Under qemu 7.2, a load can miss a store that comes before it in its packet (`mem_noshuf`)."""
+    llvm.set_option("", "-slot1-store-slot0-load=false")
+
+
 def _machine(target: Target) -> llvm.TargetMachine:
     _initialize()
+    if target.arch == "hexagon":
+        _keep_loads_out_of_stores_packets()
     return llvm.Target.from_triple(target.triple).create_target_machine(
         cpu=target.cpu,
         features=",".join(f"+{name}" for name in target.features),

@@ -117,7 +117,6 @@ def test_no_step_relies_on_how_floats_round(target_named, tmp_path, monkeypatch)
             np.testing.assert_array_equal(got[~is_tie], expected[~is_tie])
         else:
             np.testing.assert_allclose(got, expected, 3e-5, 3e-5, err_msg=name)
-            print(name, (np.abs(got - expected) / (np.abs(expected) + 1)).max())
             assert (got != expected).any(), name
 
 
