@@ -10,7 +10,7 @@ from gemm.spec.workload import ACCUMULATE
 from gemm.steps import PRODUCT, Epilogue
 
 from .operands import CTensor, Operand, frequency_tables, operands_of
-from .product_sample import sample_of
+from .product_sample import ProductSample, sample_of
 from .wanted import WantedProduct
 
 
@@ -28,9 +28,10 @@ class Output:
             if (operands[name].extent, operands[name].dtype, self.n) != ("full", other.result.dtype, other.n):
                 raise BadValueError("stacked", f"{self.name} reads {name}, which must have its type and its N")
         self.operands = {name: operand for name, operand in operands.items() if name not in self.reads}
-        self.result = Operand("c", self.workload.c_dtype, "full", owner=self.name)
+        self.result: Operand = Operand("c", self.workload.c_dtype, "full", owner=self.name)
         self.tables = frequency_tables(self.epilogue.head_step)
-        self.sample = sample_of(wanted, self.operands, {name: o.sample for name, o in self.reads.items()}, self.index)
+        read = {name: other.sample for name, other in self.reads.items()}
+        self.sample: ProductSample = sample_of(wanted, self.operands, read, self.index)
 
         stage = self.sample.stage  # lowering reads its form, and not its numbers
         shape = (self.workload.problem.multi, self.workload.problem.k, self.n)

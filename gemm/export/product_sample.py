@@ -79,7 +79,7 @@ class ByteSample(ProductSample):
         if workload.stage != ACCUMULATE:
             columns["b_scales"] = Fill("float32", 4, 256, 512, 2.0 ** -round(math.log2(350 * half * k**0.5)))
             self.numbers["a_scale"] = _A_SCALE
-        keywords = {name[:-1]: fill.whole(multi, n) for name, fill in columns.items()}
+        keywords: dict[str, Any] = {name[:-1]: fill.whole(multi, n) for name, fill in columns.items()}
         if workload.stage == REQUANTIZE:
             self.numbers |= {"c_scale": _C_SCALE, "c_zero_point": middle(workload.c_dtype) - 3}
             keywords |= {"rounding": workload.rounding, "out_dtype": workload.c_dtype}
