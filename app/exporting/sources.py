@@ -11,8 +11,8 @@ from gemm.cpu import is_same_cpu
 from gemm.export import WantedProduct
 from gemm.spec import BadValueError, Encoding, Problem
 from gemm.steps import parse_epilogue
+from gemm.tune import digest
 from gemm.tune import records as library
-from gemm.tune.machine import digest
 from gemm.tune.record_format import FORMAT, Record, checked
 
 from .. import records
