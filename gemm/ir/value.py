@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Union
 
 from . import qfloat
-from .types import I1, I8, I16, I32, I64, PTR, Type
+from .types import F32, I1, I8, I16, I32, I64, PTR, Type
 
 if TYPE_CHECKING:
     from .function import Function
@@ -127,6 +127,9 @@ class Value:
 
     def select(self, if_true: "Value", if_false: Operand) -> "Value":
         left, right = Value._pair(if_true, if_false)
+        if left.type.element == F32 and self.f.target.arch == "hexagon" and not self.f.target.has_qfloat:
+            # Between floats, LLVM would make it sfmin or sfmax, which drop a NaN.
+            return self.select(left.bitcast(left.type.of(I32)), right.bitcast(left.type.of(I32))).bitcast(left.type)
         return self.f.emit(left.type, f"select {self}, {left}, {right}")
 
     def intrinsic(self, name: str, *others: Operand) -> "Value":

@@ -87,6 +87,8 @@ class Loop:
         for shape in ((5, 37), (2, 9001)):
             x, y = _values(random, (2, *shape), self.dtype)
             x[0, :4], y[0, :4] = (5, -(2**31), 7, -1), (0, -1, 32, 33)  # undefined in C
+            if self.dtype == "float32":
+                x[1, :3] = np.nan, np.inf, -np.inf
             expected = gemm.elementwise(self.op, x, *[y] * self.binary)
             out = program.output((shape[0], shape[1] + PADDING), expected.dtype)
             members = _padded("x", x) | (_padded("y", y) if self.binary else {})
@@ -128,6 +130,7 @@ FLOAT_CASES = {
     "rope": Layer(SCALES, steps=[ROPE, {"op": "mulf", "rhs": 0.125}], multi=2),
     "residual": Layer(SCALES, steps=[{"op": "addf", "rhs": "bias"}, {"op": "addf", "rhs": "residual"}], multi=2),
     "quantized": Layer(SCALES | {"c_scale": 0.02, "c_zero_point": -9}, steps=[{"op": "silu"}]),
+    "expf": Loop("expf", "float32", binary=False),
     "gelu": Loop("gelu", "float32", binary=False),
 }
 
