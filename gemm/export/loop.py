@@ -40,7 +40,7 @@ class LoopKernel:
         varying |= call_slots(program, {name: CTensor.of(operand, "call->n") for name, operand in tensors.items()})
         self.scratch_bytes = angle_cache_bytes(cast(LoopSpec, launch.spec).chain, cpu)
         varying["angles"] = address("scratch")
-        self.slots = self.code.invoked(launch.arguments, varying).slots
+        self.slots = self.code.in_c(launch.arguments, varying).slots
         self.sample = LoopSample(self.steps, inputs, self.head_dim)
         self.sample.is_approximate |= self.code.has_qfloat
 

@@ -26,17 +26,17 @@ class Object:
     def path(self) -> str:
         return f"objects/{self.symbol}.o"
 
-    def invoked(self, arguments: Mapping[str, Any], varying: Mapping[str, str], items: int = 0) -> "Invocation":
+    def in_c(self, arguments: Mapping[str, Any], varying: Mapping[str, str], items: int = 0) -> "CLaunch":
         """An argument is the C expression in `varying`, or else the number that the engine would pass."""
         for name in set(self.fields) - varying.keys():
             if not isinstance(arguments.get(name), numbers.Real):
                 raise NotImplementedError(f"bundles have no source for the kernel's argument {name}")
         slots = [(name, varying.get(name) or str(slot_value(arguments[name]))) for name in self.fields]
-        return Invocation(self, slots, items)
+        return CLaunch(self, slots, items)
 
 
 @dataclass(frozen=True)
-class Invocation:
+class CLaunch:
     code: Object
     slots: list[tuple[str, str]]  # each argument's name and C expression
     items: int

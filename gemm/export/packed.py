@@ -15,7 +15,7 @@ from gemm.runtime.buffers import ALIGNMENT
 from gemm.spec.encoding import MOST_GROUP
 from gemm.spec.formats import GGUF_FORMATS
 
-from .objects import Invocation, Objects, address
+from .objects import CLaunch, Objects, address
 from .output import Output
 
 _HEAD_BYTES = 64  # room for a packed_head
@@ -43,7 +43,7 @@ class Panels:
     sums_at: int
     cross_sums_at: int
     n_padded: int
-    packers: list[Invocation]  # for [K][N], and for [N][K]
+    packers: list[CLaunch]  # for [K][N], and for [N][K]
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class BytePacking:
             spec = PackSpec(isa.target, isa.layout, bool(transposed))
             sizes, items = packer.size_arguments(spec, workload.encoding.dtype, multi, k, n)
             sizes |= {"b.multi": k * n, "b.row": row, "b.column": column}
-            packers.append(self._objects.add(spec, isa).invoked(sizes, places, items))
+            packers.append(self._objects.add(spec, isa).in_c(sizes, places, items))
         return Panels(at, sums_at, cross_sums_at, n_padded, packers)
 
 
@@ -113,7 +113,7 @@ class GroupedPacking:
         places |= {"panels": _packed(self.at), "not_finite": address("&not_finite")}
         places["block_size"] = f"(int64_t)block_size{output.index}"
         code = objects.add(grouped_packer.pack_spec(encoding, cpu), isa)
-        self.packer = code.invoked({"k": k, "n": n}, places, ceil_div(n, isa.layout.width))
+        self.packer = code.in_c({"k": k, "n": n}, places, ceil_div(n, isa.layout.width))
 
     def arguments(self, spec: MatMulSpec, wanted: Collection[str]) -> dict[str, str]:
         """C for what a `GroupedLayer` would give."""

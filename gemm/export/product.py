@@ -25,7 +25,7 @@ from gemm.steps import PRODUCT
 from gemm.tune import digest
 
 from .hexagon import angle_cache_bytes
-from .objects import Invocation, Objects, address
+from .objects import CLaunch, Objects, address
 from .operands import CTensor, Operand, call_slots, types_of
 from .output import Output
 from .packed import PackedBuffer, packing_of
@@ -38,7 +38,7 @@ _A, _A_SCALE, _A_ZERO_POINT = (own_name(PRODUCT, field) for field in PRODUCT_OPE
 class Choice:
     m: int
     plan: Plan
-    invocation: Invocation  # its items are those of one block of rows
+    launch: CLaunch  # its items are those of one block of rows
     scratch_bytes: int
     wanted: WantedProduct
 
@@ -50,7 +50,7 @@ class Choice:
 
     def describe(self) -> dict[str, Any]:
         plan = {field: value for field, value in self.plan.to_dict().items() if field != "source"}
-        facts = {"m": self.m, "plan": plan, "object": self.invocation.code.path}
+        facts = {"m": self.m, "plan": plan, "object": self.launch.code.path}
         facts |= {"alone": True} if self.wanted.alone else {}
         facts["weights"] = "cold" if self.wanted.workload.cold else "warm"
         if (measurement := self.wanted.measurement) and self.is_measured:
@@ -88,7 +88,7 @@ class ProductKernel:
         self.all_choices = [*self.choices, *self.lone_choices]
         self.packed_bytes, self.scratch_bytes = buffer.nbytes, max(choice.scratch_bytes for choice in self.all_choices)
         for output in self.outputs:
-            output.sample.is_approximate |= self.choices[0].invocation.code.has_qfloat
+            output.sample.is_approximate |= self.choices[0].launch.code.has_qfloat
         self.tag = digest([repr(first.key), buffer.offsets, [choice.plan.kernel for choice in self.all_choices]])
 
     @property
@@ -136,7 +136,7 @@ class ProductKernel:
         items = (
             launch.items // cast(int, launch.arguments["row_blocks"]) // (len(self.outputs) if self.is_linked else 1)
         )
-        return Choice(m, plan, code.invoked(launch.arguments, varying, items), scratch_bytes, wanted)
+        return Choice(m, plan, code.in_c(launch.arguments, varying, items), scratch_bytes, wanted)
 
     def _as_one(self, first: Workload) -> Workload:
         """As in the library, a stack counts as its widest product. Its columns are those that work items share out."""
