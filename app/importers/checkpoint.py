@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -80,6 +81,7 @@ class _Checkpoint:
             self.listing.skip("lm_head", "lm_head", "the checkpoint has neither it nor a table of words")
         if projections:
             width = sum(each.k for each in projections if names.ends_attention(each.name) and each.rows != "decode")
+            projections = _named_as_in_config(projections) if self.known else projections
             add_passes(self.listing, projections, width, decodes=self.kind != "encoder")
 
     def _is_in_tower(self, weight: StoredWeight) -> bool:
@@ -168,6 +170,19 @@ class _Checkpoint:
                 return used
         missing = ["experts_per_token"] + ["tokens"] * (not self.listing.values("tokens"))
         raise MissingDimensionsError(missing, "a header does not tell how many experts a token goes through")
+
+
+def _named_as_in_config(projections: list[Projection]) -> list[Projection]:
+    """A bundle's C names come from these, so they must not depend on whether the checkpoint was at hand.
+
+    Modules that would share a name keep their own.
+    """
+    wanted = [names.as_in_config(each.name) for each in projections]
+    takers = Counter(wanted)
+    return [
+        dataclasses.replace(each, name=name) if takers[name] == 1 else each
+        for each, name in zip(projections, wanted, strict=True)
+    ]
 
 
 def _shortest(weight: StoredWeight) -> int:

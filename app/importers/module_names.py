@@ -51,6 +51,15 @@ def layer_of(name: str) -> int | None:
     return int(found[1]) if (found := _LAYER.search(name)) else None
 
 
+def as_in_config(name: str) -> str:
+    """The name that the module has in a listing of its config.json, or its own if its part is not known."""
+    layer, part = layer_of(name), part_of(name)
+    if layer is None or part.startswith("other"):
+        return name
+    owner = "shared_expert." if "shared_expert" in name else "experts." if EXPERTS.search(name) else ""
+    return f"layers.{layer}.{owner}{part}"
+
+
 def ends_attention(name: str) -> bool:
     return part_of(name) == "o" and bool(_ATTENTION.search(name))
 

@@ -26,14 +26,10 @@ def saved(folder, config, **files):
     return folder
 
 
-def without_names(listing):
-    return [shape | {"names": []} for shape in listing["shapes"]]
-
-
 def test_a_checkpoint_gives_what_its_config_does(tmp_path):
     listing = read_folder(saved(tmp_path, LLAMA, model=tensors()), ONE_TOKEN)
     assert listing["format"] == "safetensors"
-    assert without_names(listing) == without_names(listed(LLAMA, tokens=1))
+    assert listing["shapes"] == listed(LLAMA, tokens=1)["shapes"]
 
 
 def test_the_header_comes_before_the_config_and_a_fused_qkv_stays_fused(tmp_path):
