@@ -11,7 +11,7 @@ from ..tasks.control import Control
 from . import display, options
 
 PLAN_FLAGS = {"kernel": str, "k_block": int, "n_block": int, "m_block": int}
-SOURCES = {"tuned": "from tuning", "model": "from the model", "caller": "from the caller"}
+SOURCES = {"tuned": "from tuning", "model": "from the cost model", "caller": "from the caller"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

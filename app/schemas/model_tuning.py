@@ -94,7 +94,7 @@ class TunedShape(Reply):
     changed: bool | None = Field(None, description="Whether its plan is another than the cost model's")
     reason: str | None = Field(None, description="Why it failed, or why its plan did not change")
     plan: PlanReply | None
-    before_s: float | None = Field(None, description="One call in the pass, with the model's plan")
+    before_s: float | None = Field(None, description="One call in the pass, with the cost model's plan")
     after_s: float | None = None
     share: float | None = Field(None, description="Of its pass's time after tuning")
     tuning: ShapeTuning | None = None

@@ -111,7 +111,7 @@ class Trial(Reply):
 
 
 class Gain(Reply):
-    """Factors whose product is the speed-up over the model's plan."""
+    """Factors whose product is the speed-up over the cost model's plan."""
 
     threads: float
     tile: float

@@ -94,7 +94,7 @@ def _holder(op: Product, workload: Workload) -> Plan | None:
 
 
 def _deserves_storing(result: Result, final: Final) -> bool:
-    """Pins can leave a winner that lost to the model's plan, or did not beat the holder: no other op may inherit it."""
+    """Pins can leave a winner that lost to the cost model's plan, or did not beat the holder. It must not spread."""
     model, holder = result.baselines.get("model"), final.holder
     if not result.conclusive or (model and model.significant and model.speedup.high < 1):
         return False

@@ -29,7 +29,7 @@ class Final:
     default: Entrant  # wins unless another is shown to be faster
     challengers: Sequence[Entrant]
     baselines: Sequence[Entrant]
-    steps: Sequence[Entrant]  # on the way from the model's plan to a challenger; timed only to explain the gain
+    steps: Sequence[Entrant]  # on the way from the cost model's plan to a challenger; timed only to explain the gain
     holder: Entrant | None = None  # the winner so far, which takes the default's privilege if it is eligible
 
     @property

@@ -78,7 +78,7 @@ def _baselines(search: Search, final: Final, winner: Entrant) -> dict[str, Basel
 
 
 def _gain(search: Search, final: Final, winner: Entrant) -> Gain | None:
-    """Go from the model's plan to the winner by threads, then tile, then blocks, and credit each with its step."""
+    """Go from the cost model's plan to the winner by threads, then tile, then blocks, and credit each with its step."""
     plans = (search.space.model, *search.space.steps_to(winner.plan), winner.plan)
     path = [entrant for plan in plans if (entrant := search.arena.entrants.get(plan)) and entrant.final]
     if len(path) < len(plans) or path[0] is winner:
@@ -120,7 +120,9 @@ def _trials(search: Search, final: Final, winner: Entrant) -> tuple[Trial, ...]:
 
 
 def _verdict(search: Search, final: Final, winner: Entrant, baselines: dict[str, Baseline]) -> str:
-    default = "the model's plan" if final.default.plan == search.space.model else "the default among the listed values"
+    default = (
+        "the cost model's plan" if final.default.plan == search.space.model else "the default among the listed values"
+    )
     timed = sum(bool(entrant.logs or entrant.final) for entrant in search.arena.entrants.values())
     if winner is final.holder and winner is not final.default and not final.speedup(winner, final.default).faster:
         shown = (

@@ -43,7 +43,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Gain:
-    """Factors whose product is the speed-up over the model's plan."""
+    """Factors whose product is the speed-up over the cost model's plan."""
 
     threads: float
     tile: float  # with the packing of A and the prefetch

@@ -227,7 +227,7 @@ class Search:
             self._ranking[: len(field)] = sorted(field, key=lambda entrant: entrant.score)
 
     def _line_up(self, default: Entrant, holder: Plan | None) -> Final:
-        """As many challengers as the time allows. The model's plan and the holder are timed whatever the time."""
+        """As many challengers as the time allows. The cost model's plan and the holder are timed whatever the time."""
         room = 1 if self.arena.cancelled else int(self.budget.left_s() / (FINAL_SAMPLES * default.sample_s))
         challengers = [entrant for entrant in self._contenders() if entrant is not default][: min(max(room, 1), 3)]
         held = self._admit(holder) if holder else None

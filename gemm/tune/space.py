@@ -96,7 +96,7 @@ class Space:
         return self.vary(plan) == plan
 
     def baselines(self) -> dict[str, Plan]:
-        """Other blocking rules, on the kernel and threads of the model's plan."""
+        """Other blocking rules, on the kernel and threads of the cost model's plan."""
         ours = {"kernel": self.model.kernel, "threads": self.model.threads}
         built_in = self._choose(ours, rule="arm_gemm", cpu=with_caches(self.cpu, **ARM_GEMM_CACHES))
         symmetric = self.workload.encoding.zero_points == "none"
@@ -111,7 +111,7 @@ class Space:
         }
 
     def steps_to(self, plan: Plan) -> tuple[Plan, Plan]:
-        """The model's plan for the threads of `plan`, and for its threads and code."""
+        """The cost model's plan for the threads of `plan`, and for its threads and code."""
         if plan.threads == self.model.threads:
             threaded = self.model
         else:
@@ -121,7 +121,7 @@ class Space:
         return threaded, self._choose({name: getattr(plan, name) for name in (*CODE_FIELDS, "threads")})
 
     def seeds(self) -> list[Plan]:
-        """What the user listed, then the model's plan for each kernel and for each thread count."""
+        """What the user listed, then the cost model's plan for each kernel and for each thread count."""
         tiles = self._ranked(self._choose(self._pins | {"kernel": name}) for name in self._kernels())
         threads = self._ranked(self._choose(self._pins | {"threads": count}) for count in self._thread_counts())
         return list(dict.fromkeys([*self.listed, *take_turns([tiles, threads])]))
@@ -135,7 +135,7 @@ class Space:
         )
 
     def around(self, plan: Plan) -> Iterator[Plan]:
-        """Changes to `plan`. The kinds of change take turns, so one that the model misjudges is still tried early."""
+        """Changes to `plan`. The kinds of change take turns, so one that the cost model misjudges is tried early."""
         orders = self.values.get("order", ("rows", "columns"))
         kinds: list[list[dict[str, Any]]] = [
             [{"n_block": size} for size in self._n_blocks(plan, fine=False)],

@@ -44,7 +44,7 @@ def test_plan_json_is_the_services_answer(cli, service):
 
 def test_run(cli):
     text = cli("run", "8x64x64", "--l2", "1MiB", "--cpu", "graviton2")
-    assert all(part in text for part in ("equal to the reference", "warm", "from the model", "not a timing of"))
+    assert all(part in text for part in ("equal to the reference", "warm", "from the cost model", "not a timing of"))
     reply = json.loads(cli("run", "8x128x64", "--n-block", 64, "--quant", '{"a_zero_point": 200}', "--json"))
     assert (reply["plan"]["n_block"], reply["plan"]["source"], reply["verified"]) == (64, "caller", True)
     assert (reply["workload"]["a_dtype"], reply["workload"]["c_dtype"]) == ("uint8", "int32")
@@ -86,7 +86,7 @@ def test_tune_then_carry_the_record_over(cli, tmp_path):
     assert all(part in text for part in (record["verdict"], record["id"], "acl_hybrid", "not timings of"))
     (tmp_path / "export.json").write_text(cli("records", "export"))
     cli("records", "delete", record["id"])
-    assert "from the model" in cli("run", "8x96x64")
+    assert "from the cost model" in cli("run", "8x96x64")
     assert record["id"] in cli("records", "import", tmp_path / "export.json")
     assert "from tuning" in cli("run", "8x96x64")
 

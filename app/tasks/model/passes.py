@@ -1,6 +1,6 @@
 """Times one pass through a model: every call in layer order, each with weights of its own.
 
-The pass with the model's plans, the pass with the winners and ONNX Runtime's take turns, round after round.
+The pass with the cost model's plans, the pass with the winners and ONNX Runtime's take turns, round after round.
 """
 
 import dataclasses
@@ -88,7 +88,7 @@ class PassTimer:
         self._entries = {entry.index: entry for entry in outline.phases[phase]}
         self._cold = outline.phases[phase][0].cold
         self._layers: dict[int, Layer] = {}
-        self._copies: dict[int, list[list[Binding]]] = {}  # each under the model's plan and under the winner
+        self._copies: dict[int, list[list[Binding]]] = {}  # each under the cost model's plan and under the winner
         self._one_pass = efforts.calling(0)  # through those copies
         self._held_weight_bytes = 0
         self.outcomes: dict[int, dict[str, Any]] = {}
@@ -205,7 +205,7 @@ class PassTimer:
     def _without_losers(
         self, order: list[int], before: Sequence[Binding], after: Sequence[Binding]
     ) -> tuple[Binding, ...]:
-        """A search only imitates cold weights, so its winner must hold up in the pass, or the model's plan stays.
+        """A search only imitates cold weights, so its winner must hold up in the pass, or the cost model's plan stays.
 
         These rounds are not reported: the ones that choose would flatter the choice.
         """
