@@ -95,8 +95,8 @@ def _stored(id: str) -> Record:
 
 def _wanted(request: ExportRequest, problem: Problem, **own: Any) -> WantedProduct:
     """What the request says comes before the source's own keywords."""
-    given = {"epilogue": request.epilogue, "a_dtype": request.a_dtype, "b_dtype": request.encoding or request.b_dtype}
-    given["quant"] = request.quant and request.quant.keywords()
+    given: dict[str, Any] = {"epilogue": request.epilogue, "a_dtype": request.a_dtype}
+    given |= {"b_dtype": request.encoding or request.b_dtype, "quant": request.quant and request.quant.keywords()}
     given = {name: value for name, value in given.items() if value is not None}
     if Encoding.named((own | given).get("b_dtype") or "int8").is_grouped:
         own = own | {"quant": None, "a_dtype": "float16" if own.get("a_dtype") == "float16" else None}
