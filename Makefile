@@ -6,7 +6,7 @@ BIN = $(VENV)/bin
 
 .PHONY: run test lint race
 
-run: $(VENV)/.models
+run: $(VENV)/.models $(VENV)/.onnx
 	$(BIN)/gemmtune serve $(ARGS)
 
 test: $(VENV)/.test
