@@ -10,12 +10,12 @@ import math
 import os
 import resource
 import sys
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from gemm.spec import InputError
 
 from ..errors import refusal
+from ..memory_cap import memory_cap
 from . import Dimensions, MissingDimensionsError, read_file
 
 BASE_MEMORY_BYTES = 1 << 30
@@ -61,12 +61,9 @@ def main() -> None:
     os.nice(10)  # a measurement may be running
     _lower_limit(resource.RLIMIT_CORE, 0)
     _lower_limit(resource.RLIMIT_CPU, math.ceil(timeout_s) + 1)  # in case the service is gone by then
-    if sys.platform == "linux":  # macOS does not enforce it
-        held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-        plausible = BASE_MEMORY_BYTES + MEMORY_PER_FILE_BYTE * os.fstat(0).st_size
-        _lower_limit(resource.RLIMIT_DATA, min(plausible, held + int(sys.argv[3])))
     try:
-        reply = read_file(sys.stdin.buffer, dimensions)
+        with memory_cap(int(sys.argv[3]), BASE_MEMORY_BYTES + MEMORY_PER_FILE_BYTE * os.fstat(0).st_size):
+            reply = read_file(sys.stdin.buffer, dimensions)
     except MissingDimensionsError as error:
         example = "&".join(f"{name}=…" for name in error.names[:3])
         reply = {"refusal": {"field": "query", "message": f"{error}. Add ?{example}", "missing": error.names}}

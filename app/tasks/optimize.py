@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import refusal
+from ..memory_cap import memory_cap
 from ..schemas.optimize import OptimizeOptions, OptimizeResult
 from ..store.models import RESULT, SENT, model_folder
 from .control import Control, Result
@@ -49,7 +50,9 @@ def optimize(payload: dict[str, Any], control: Control) -> Result:
     (work / "in").mkdir(parents=True)
     try:
         paths = _unpacked(folder / SENT, work / "in", payload["most_bytes"]) | {"output": work / "out"}
-        if result := optimize_file(payload | paths, control):
+        with memory_cap(payload["most_bytes"]):  # a small model can ask ONNX Runtime for a tensor of any size
+            result = optimize_file(payload | paths, control)
+        if result:
             with zipfile.ZipFile(folder / RESULT, "w") as archive:
                 for name in result["files"]:
                     archive.write(work / "out" / name, name)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from gemm.cpu import host
+from gemm.plan import choose
 from gemm.spec import BadValueError
 from gemmtune.errors import ServiceError
 from gemmtune.schemas.run import RunRequest
@@ -39,7 +41,7 @@ def test_the_longest_k_runs_and_one_much_longer_would_not(fields):
 
     def lower(k):
         asked = Requested(*request_of(k=k, **fields))
-        asked.product.example_program(asked.workload, {})
+        asked.product.example_program(asked.workload, choose(asked.workload, host()))
 
     Foreseen(*request_of(k=most, **fields)).check()
     lower(most)

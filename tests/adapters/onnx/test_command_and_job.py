@@ -1,5 +1,6 @@
 import io
 import json
+import sys
 import zipfile
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 from gemm.adapters.onnx import LIBRARY, MODEL
 from gemmtune.cli import main
+from tests.live import serve
 
 from .conftest import in_haste
 from .models import PATTERNS, N, inputs, run, session_of
@@ -105,3 +107,16 @@ def test_the_route_refuses_and_keeps_nothing(service, query, body, field):
     reply = service.post(f"/v1/optimize?{query}", content=body)
     assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, field), reply.text
     assert set(service.home.glob("models/*")) == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_a_model_that_asks_for_more_memory_than_the_limit_is_not_run():
+    hungry = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 18]> g (float[1] x) => (float[1] y) '
+        "<int64[1] size = {500000000}> { wide = Expand(x, size) y = ReduceSum(wide) }"
+    )
+    with serve(max_memory_bytes="512MiB") as service:
+        job = service.wait(
+            service.post("/v1/optimize?budget_s=0&threads=1", content=hungry.SerializeToString()).json()["id"]
+        )
+    assert any("Nothing was compared" in note and "alloc" in note for note in job["result"]["notes"])
