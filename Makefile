@@ -4,13 +4,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
+# Many tests start a Python of their own, and each would compile every package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint race
 
 run: $(VENV)/.models $(VENV)/.onnx
 	$(BIN)/gemmtune serve $(ARGS)
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .

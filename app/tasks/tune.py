@@ -1,11 +1,14 @@
 """Search for one problem's fastest plan."""
 
+import dataclasses
 import warnings
 from typing import Any
 
 from gemm import ops
 from gemm.cpu import host as host_cpu
-from gemm.lower import log_of
+from gemm.lower import Log, log_of
+from gemm.plan import Plan
+from gemm.spec import Workload
 from gemm.tune import Progress, Result, calibration
 
 from ..errors import blaming_named
@@ -48,8 +51,17 @@ def tune(payload: dict[str, Any], control: Control) -> dict[str, Any]:
     return result.to_dict() | {
         "host": host,
         "roof": rates and calibration.roofline_of(workload, best.plan, host_cpu(), rates, best.median_s).to_dict(),
-        "log": log_lines(log_of(asked.product.example_program(workload, best.plan), [best.median_s])),
+        "log": _log(asked.product, workload, best.plan, best.median_s),
         "yardstick": yardstick_of(asked.product, workload, result),
         "timed": asked.computed(),
         "notes": notes + [CACHES_NOT_USED] * request.names_target,
     }
+
+
+def _log(product: ops.Product, workload: Workload, plan: Plan, median_s: float) -> list[dict[str, Any]]:
+    """One line, since the steps are fused. It has the tensors that the request names, and none that stood in."""
+    (line,) = log_of(product.example_program(workload, plan), [median_s]).lines
+    named = {"b", "a", *(name for name, operand in product.epilogue.call_inputs.items() if operand.name != "positions")}
+    inputs = tuple(tensor for tensor in line.inputs if tensor.name in named)
+    outputs = (dataclasses.replace(line.outputs[-1], name="c"),)
+    return log_lines(Log((dataclasses.replace(line, nodes=("c",), inputs=inputs, outputs=outputs),), 0))
