@@ -167,7 +167,7 @@ class Llama:
     def __init__(self, config: Config, weights: Weights, context: int = 2048, threads: int | None = None) -> None:
         self.config, self.context = config, context
         self.embeddings, self.final_norm = weights["embed_tokens.weight"], weights["norm.weight"]
-        self.head = linear(weights.get("lm_head.weight", self.embeddings), threads)
+        self.head = linear(weights["lm_head.weight" if "lm_head.weight" in weights else "embed_tokens.weight"], threads)
         if isinstance(self.embeddings, gemm.GroupedWeights):
             self.embeddings = self.embeddings.dequantize().T
         self.layers = [Layer(config, weights, index, context, threads) for index in range(config["num_hidden_layers"])]

@@ -13,10 +13,9 @@ from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
 
 from examples.smollm2 import MODEL as SMOLLM2
-from examples.smollm2 import load
+from examples.smollm2 import load, read_tokenizer
 
 from ..smollm2 import PASSAGE
 from . import graphs
@@ -78,8 +77,7 @@ class Model:
 
     def inputs(self, tokens: int, start: int = 0) -> Arrays:
         """Of a real text, from `start`. One token of a decoder follows others, whose cache is noise."""
-        described = json.loads(Path(hf_hub_download(self.repository, "tokenizer.json")).read_bytes())
-        tokenizer = Tokenizer.from_str(json.dumps(described | {"padding": None}))
+        tokenizer = read_tokenizer(Path(hf_hub_download(self.repository, "tokenizer.json")))
         paragraphs = (tokenizer.encode(text).ids for text in PASSAGE.split("\n\n") * 2)
         ids = np.array([[id for paragraph in paragraphs for id in paragraph][start:][:tokens]], np.int64)
         assert ids.size == tokens
