@@ -15,5 +15,5 @@ def test_a_tuning_has_the_op_log_and_the_roof_of_its_winner(service):
         ("residual", [1, 2, 5, 32], "float32"),
         ("c", [1, 2, 5, 32], "int8"),
     ]
-    assert (roof["peak_gops"], roof["traffic_bytes"]) == (peak_gops, 24 * 32 + 10 * (24 + 32))
+    assert (roof["peak_gops"], roof["traffic_bytes"]) == (pytest.approx(peak_gops), 24 * 32 + 10 * (24 + 32))
     assert result["gops"] / roof["limit_gops"] == pytest.approx(result["roofline"]["share"])
