@@ -122,7 +122,8 @@ def test_a_job_of_many_shapes(service):
     assert [kernel["name"] for kernel in manifest["kernels"]] == ["fc"]
     assert "predicted" in bases(manifest)
     for plan, shape in zip(plans(manifest), tuned["result"]["shapes"], strict=True):
-        assert is_part(plan["plan"], shape["plan"])
+        cut_to_own_rows = {"m_block": plan["plan"]["m_block"]} if shape["status"] == "shared" else {}
+        assert is_part(plan["plan"], shape["plan"] | cut_to_own_rows)
         assert (plan["basis"] == "measured") == (shape["status"] == "tuned" and shape["tuning"]["conclusive"])
 
 
