@@ -16,6 +16,10 @@ def runs_here(cpu, isa):
 RUNNABLE = [isa for cpu, isa in forms() if runs_here(cpu, isa)]
 
 
-@pytest.mark.parametrize("kernel", one_of_each(RUNNABLE, lambda method: (method.name, method.in_order)), ids=label)
+def schedule(method):
+    return method.name, getattr(method, "around", method).in_order
+
+
+@pytest.mark.parametrize("kernel", one_of_each(RUNNABLE, schedule), ids=label)
 def test_another_cores_kernel_is_exact(kernel):
     assert_exact(kernel)
