@@ -184,6 +184,8 @@ def _require_exportable(wanted: WantedProduct, first: WantedProduct, cpu: Cpu) -
         raise BadValueError("multi", f"must be 1 for {encoding.dtype} weights")
     if _form_of_a(wanted) != _form_of_a(first):
         raise BadValueError("stacked", "must share A: its type, K, multi, and whether its scale comes with the call")
+    if encoding != first.workload.encoding and (encoding.is_grouped or first.workload.encoding.is_grouped):
+        raise BadValueError("stacked", "cannot run as one call, since their weights are of different types")
 
 
 def _form_of_a(wanted: WantedProduct) -> tuple[object, ...]:

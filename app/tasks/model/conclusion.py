@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gemm.plan import Plan, checked_overrides
-from gemm.tune import records, this_machine
+from gemm.tune import MIN_SAMPLES, records, this_machine
 
 from ...errors import refusal
 from ...importers.listing import PACKED_B
@@ -154,21 +154,22 @@ def _milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:,.0f} ms" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 
 
-def _times(ratio: Interval) -> str:
-    return f"{ratio.median:.2f}× ({ratio.low:.2f} to {ratio.high:.2f})"
+def _times(ratio: Interval, rounds: int) -> str:
+    spread = f"{ratio.low:.2f} to {ratio.high:.2f}" if rounds >= MIN_SAMPLES else "no interval yet"
+    return f"{ratio.median:.2f}× ({spread})"
 
 
-def _against(rival: RuntimePass) -> str:
+def _against(rival: RuntimePass, rounds: int) -> str:
     result = "exact" if rival.exact else "not exact"
     theirs = f"its {_milliseconds(rival.total_s)} with {rival.weights} weights ({result})"
-    return f"{_times(rival.speedup)} the speed of {theirs}"
+    return f"{_times(rival.speedup, rounds)} the speed of {theirs}"
 
 
 def _before_and_after(timed: Pass) -> str:
     before, after = _milliseconds(timed.before_s), _milliseconds(timed.after_s)
     if timed.finding == "no plan changed":
         return f"{after} before tuning and after, as no plan changed"
-    return f"{before} before tuning and {after} after, {_times(timed.speedup)}: {timed.finding}"
+    return f"{before} before tuning and {after} after, {_times(timed.speedup, timed.rounds)}: {timed.finding}"
 
 
 def _fate(shape: TunedShape) -> str:
@@ -184,7 +185,7 @@ def _summary(passes: list[Pass], shapes: list[TunedShape], left_out: list[str], 
     lines = []
     for each in passes:
         if each.onnxruntime:
-            rivals = ", and ".join(map(_against, each.onnxruntime))
+            rivals = ", and ".join(_against(rival, each.rounds) for rival in each.onnxruntime)
             lines.append(f"{_title(each)} against ONNX Runtime: {_milliseconds(each.after_s)} here, {rivals}.")
     for each in passes:
         reading = f"Reading its {each.weights} weights alone takes {_milliseconds(each.bandwidth_limit_s)}."
