@@ -118,6 +118,4 @@ class GroupedWeights:
 
 
 def _aligned(shape: tuple[int, int], encoding: str, data: np.ndarray) -> GroupedWeights:
-    copy = buffers.allocate_weights(data.nbytes)
-    copy[:] = data
-    return GroupedWeights(shape, Encoding.named(encoding), copy)
+    return GroupedWeights(shape, Encoding.named(encoding), buffers.copy_of_weights(data))

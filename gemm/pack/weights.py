@@ -29,9 +29,7 @@ class PackedWeights:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Unpickled bytes may lie anywhere, and kernels are fastest on aligned ones."""
-        data = buffers.allocate_weights(state["_data"].nbytes)
-        data[:] = state["_data"]
-        vars(self).update(state, _data=data)
+        vars(self).update(state, _data=buffers.copy_of_weights(state["_data"]))
 
     @property
     def nbytes(self) -> int:
@@ -52,9 +50,7 @@ class PackedWeights:
         return b if self.dtype == np.int8 else b.view(np.uint8) ^ np.uint8(128)
 
     def copy(self) -> "PackedWeights":
-        data = buffers.allocate_weights(self.nbytes)
-        data[:] = self._data
-        return dataclasses.replace(self, _data=data)
+        return dataclasses.replace(self, _data=buffers.copy_of_weights(self._data))
 
 
 def sizes(weights: PackedWeights) -> tuple[int, int, int]:

@@ -4,7 +4,6 @@ from .cache import WrongResultError, load
 from .compiler import Address, Code
 from .invocation import Argument, Invocation
 from .pool import Workers
-from .probe import read_loops
 from .team import Team
 
-__all__ = ["Address", "Argument", "Code", "Invocation", "Team", "Workers", "WrongResultError", "load", "read_loops"]
+__all__ = ["Address", "Argument", "Code", "Invocation", "Team", "Workers", "WrongResultError", "load"]

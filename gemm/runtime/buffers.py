@@ -23,10 +23,6 @@ def address(array: np.ndarray[Any, Any]) -> int:
     return _data_pointers[id(array) >> 3]
 
 
-def addresses(arrays: list[np.ndarray[Any, Any]]) -> list[int]:
-    return [_data_pointers[id(array) >> 3] for array in arrays]
-
-
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
     return allocate(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
 
@@ -50,6 +46,12 @@ def allocate_weights(nbytes: int) -> np.ndarray[Any, Any]:
     part = np.frombuffer(_slab.pages, np.uint8, nbytes, start)
     weakref.finalize(part, _give_back, _slab.pages, start, length).atexit = False
     return part
+
+
+def copy_of_weights(data: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    copy = allocate_weights(data.nbytes)
+    copy[:] = data
+    return copy
 
 
 class _Slab(threading.local):
