@@ -10,6 +10,7 @@ from gemm.plan import MOST_THREADS
 from ..errors import refusal
 from ..importers import parse_dimensions
 from .base import Label, Reply
+from .tune import Interval
 
 Name = Annotated[str, Field(max_length=200)]
 
@@ -76,12 +77,6 @@ class RunTime(Reply):
     samples: int
 
 
-class Ratio(Reply):
-    median: float
-    low: float
-    high: float
-
-
 class WholeTime(Reply):
     """Of the whole model in ONNX Runtime, with 95% intervals. The two took turns."""
 
@@ -89,7 +84,7 @@ class WholeTime(Reply):
     threads: int
     before: RunTime
     after: RunTime
-    speedup: Ratio
+    speedup: Interval
     verdict: str = Field(description="faster, slower, or not shown to be faster")
 
 
